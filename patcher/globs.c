@@ -1,6 +1,6 @@
 #include "patcher/globs.h"
 
-#include "patcher/hash.h"
+#include "fdr/base/hash.h"
 
 #include <fnmatch.h>
 #include <libiberty/demangle.h>

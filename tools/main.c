@@ -1,5 +1,5 @@
+#include "tools/base/message.h"
 #include "tools/commands.h"
-#include "tools/message.h"
 
 #include <errno.h>
 #include <stdio.h>

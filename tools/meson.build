@@ -1,5 +1,5 @@
-tool_sources = files('main.c', 'message.c')
-tool_sources += files('cc/argv.c', 'cc/clang.c', 'cc/command.c', 'cc/request.c', 'layout.c')
+tool_sources = files('main.c', 'base/message.c')
+tool_sources += files('cc/argv.c', 'cc/clang.c', 'cc/command.c', 'cc/request.c', 'base/layout.c')
 tool_sources += files(
   'cc/gcc/aarch64.c',
   'cc/gcc/assembly.c',
@@ -64,7 +64,7 @@ convert_sources = files(
 report_sources = files(
   'report/flame.c',
   'report/flame_svg.c',
-  'report/human.c',
+  'base/human.c',
   'report/lines.c',
   'report/percentiles.c',
   'report/profile.c',

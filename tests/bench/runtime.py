@@ -27,7 +27,7 @@ def options(text):
 
 
 def events(kind, *more):
-    include = [f"-I{ROOT}", f"-I{ROOT}/fdr/arch/{platform.machine()}"]
+    include = [f"-I{ROOT}", f"-I{ROOT}/fdr/base/arch/{platform.machine()}"]
     flags = [f"-I{ROOT}/runtime/include", "-fno-optimize-sibling-calls"]
     return build("events", kind, [SOURCES / "events.c"], *include, *flags, *more)
 

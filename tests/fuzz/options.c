@@ -1,5 +1,5 @@
 /* Any text is refused with a reason, or gives options that survive being written out. */
-#include "fdr/options.h"
+#include "fdr/protocol/options.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "fdr/options.h"
+#include "fdr/protocol/options.h"
 #include "tests/unit/suite.h"
 
 #include <stdio.h>

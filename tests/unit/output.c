@@ -1,4 +1,4 @@
-#include "fdr/output.h"
+#include "fdr/base/output.h"
 #include "tests/unit/suite.h"
 
 #include <errno.h>

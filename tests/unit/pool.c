@@ -1,8 +1,8 @@
 /* Pretend threads fill a pool with numbered calls; what is saved or drained must add up. */
-#include "fdr/drain.h"
-#include "fdr/pool_chunks.h"
-#include "fdr/pool_eviction.h"
-#include "fdr/recover.h"
+#include "fdr/pool/chunks.h"
+#include "fdr/pool/eviction.h"
+#include "fdr/pool/log/drain.h"
+#include "fdr/pool/log/recover.h"
 #include "tests/unit/suite.h"
 #include "tests/unit/written_log.h"
 

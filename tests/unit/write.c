@@ -1,4 +1,4 @@
-#include "fdr/write.h"
+#include "fdr/format/write.h"
 #include "tests/unit/suite.h"
 #include "tests/unit/written_log.h"
 
@@ -28,7 +28,7 @@ static void start(void)
 
 static void switch_to(uint32_t serial)
 {
-    fdr_write_thread(&writer, &(struct pool_thread){.serial = serial}, 1, 0);
+    fdr_write_thread(&writer, &(struct fdr_thread){.serial = serial}, 1, 0);
 }
 
 static const struct written_log *finish(void)

@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_WRITTEN_LOG_H
 #define TESTS_UNIT_WRITTEN_LOG_H
 
-#include "fdr/block.h"
+#include "fdr/format/blocks.h"
 
 enum { LOG_THREADS = 64, LOG_BLOCKS = 4096 };
 

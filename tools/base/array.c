@@ -1,6 +1,6 @@
 #include "tools/base/array.h"
 
-#include "tools/message.h"
+#include "tools/base/message.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 #include "tools/base/destination.h"
 
-#include "fdr/output.h"
+#include "fdr/base/output.h"
 #include "tools/base/gzip.h"
+#include "tools/base/message.h"
 #include "tools/base/progress.h"
-#include "tools/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

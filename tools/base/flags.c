@@ -1,9 +1,9 @@
 #include "tools/base/flags.h"
 
-#include "fdr/options.h"
+#include "fdr/protocol/options.h"
 #include "tools/base/array.h"
+#include "tools/base/message.h"
 #include "tools/base/text.h"
-#include "tools/message.h"
 
 #include <errno.h>
 #include <stdio.h>

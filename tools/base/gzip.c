@@ -1,6 +1,6 @@
 #include "tools/base/gzip.h"
 
-#include "tools/message.h"
+#include "tools/base/message.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>

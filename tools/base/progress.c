@@ -1,6 +1,6 @@
 #include "tools/base/progress.h"
 
-#include "fdr/clock.h"
+#include "fdr/base/clock.h"
 
 #include <inttypes.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 #include "tools/cc/argv.h"
 
-#include "tools/message.h"
+#include "tools/base/message.h"
 
 #include <errno.h>
 #include <libiberty/libiberty.h>

@@ -1,8 +1,8 @@
 /* `luge cc`: runs a compiler with the flags that add sleds and link libluge. */
+#include "tools/base/layout.h"
+#include "tools/base/message.h"
 #include "tools/cc/request.h"
 #include "tools/commands.h"
-#include "tools/layout.h"
-#include "tools/message.h"
 
 #include <elf.h>
 #include <libiberty/libiberty.h>

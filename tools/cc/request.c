@@ -1,6 +1,6 @@
 #include "tools/cc/request.h"
 
-#include "tools/message.h"
+#include "tools/base/message.h"
 
 #include <errno.h>
 #include <libiberty/libiberty.h>

@@ -1,7 +1,7 @@
 /* `luge convert` */
+#include "tools/base/message.h"
 #include "tools/commands.h"
 #include "tools/convert/convert.h"
-#include "tools/message.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 /* Perfetto's protobuf trace. Each batch starts afresh, with its own names and
  * clock, so that batches can be encoded on all cores. The field numbers are Perfetto's. */
 #include "tools/base/array.h"
+#include "tools/base/message.h"
 #include "tools/base/parallel.h"
 #include "tools/base/table.h"
 #include "tools/convert/convert.h"
 #include "tools/convert/protobuf.h"
-#include "tools/message.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The binary log of XRay's basic mode; or, of a ring, the log that it would have been saved as. */
-#include "fdr/read_rewrite.h"
-#include "fdr/read_window.h"
+#include "fdr/read/rewrite.h"
+#include "fdr/read/window.h"
+#include "tools/base/message.h"
 #include "tools/convert/convert.h"
-#include "tools/message.h"
 #include "tools/trace/records.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 #include "tools/record/child.h"
 
-#include "fdr/pool.h"
+#include "fdr/pool/pool.h"
+#include "tools/base/layout.h"
+#include "tools/base/message.h"
 #include "tools/base/text.h"
-#include "tools/layout.h"
-#include "tools/message.h"
 
 #include <errno.h>
 #include <signal.h>

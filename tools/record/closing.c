@@ -1,9 +1,9 @@
 #include "tools/record/closing.h"
 
-#include "fdr/outcome.h"
-#include "fdr/output.h"
-#include "tools/message.h"
-#include "tools/report/human.h"
+#include "fdr/base/output.h"
+#include "fdr/protocol/outcome.h"
+#include "tools/base/human.h"
+#include "tools/base/message.h"
 
 #include <sys/param.h>
 
@@ -65,8 +65,7 @@ static void say_warnings(const struct pool *pool)
 {
     const struct pool_block *shown[WARNINGS_SHOWN];
     size_t count = 0;
-    POOL_FOR_EACH_BLOCK(block, pool)
-    {
+    POOL_FOR_EACH_BLOCK(block, pool) {
         bool is_new = block->type == FDR_BLOCK_WARNING && count < WARNINGS_SHOWN;
         for (size_t i = 0; is_new && i < count; i++)
             is_new = shown[i]->size != block->size ||

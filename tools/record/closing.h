@@ -2,7 +2,7 @@
 #ifndef TOOLS_RECORD_CLOSING_H
 #define TOOLS_RECORD_CLOSING_H
 
-#include "fdr/write_pool.h"
+#include "fdr/pool/log/pieces.h"
 #include "tools/base/text.h"
 
 /* "1,234 calls on 2 threads, 1.2 MiB in luge.xray" */

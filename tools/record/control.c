@@ -1,11 +1,11 @@
 /* luge on, off, snapshot and status. */
-#include "fdr/output.h"
+#include "fdr/base/output.h"
 #include "tools/base/flags.h"
+#include "tools/base/human.h"
+#include "tools/base/message.h"
 #include "tools/commands.h"
-#include "tools/message.h"
 #include "tools/record/closing.h"
 #include "tools/record/remote.h"
-#include "tools/report/human.h"
 
 #include <errno.h>
 #include <stdio.h>

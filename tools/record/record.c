@@ -1,10 +1,10 @@
 /* luge record: makes a pool, runs a command that records into it, and writes the log. */
-#include "fdr/drain.h"
-#include "fdr/output.h"
-#include "fdr/pool_chunks.h"
+#include "fdr/base/output.h"
+#include "fdr/pool/chunks.h"
+#include "fdr/pool/log/drain.h"
 #include "tools/base/flags.h"
+#include "tools/base/message.h"
 #include "tools/commands.h"
-#include "tools/message.h"
 #include "tools/record/child.h"
 #include "tools/record/closing.h"
 

@@ -1,8 +1,8 @@
-/* The asking end of fdr/control.h. */
+/* The asking end of fdr/protocol/control.h. */
 #ifndef TOOLS_RECORD_REMOTE_H
 #define TOOLS_RECORD_REMOTE_H
 
-#include "fdr/control.h"
+#include "fdr/protocol/control.h"
 
 struct remote {
     pid_t pid;

@@ -2,9 +2,9 @@
 #include "tools/report/flame.h"
 
 #include "tools/base/array.h"
+#include "tools/base/human.h"
+#include "tools/base/message.h"
 #include "tools/commands.h"
-#include "tools/message.h"
-#include "tools/report/human.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* Each frame is a nested <svg>, which clips its name, so the picture needs no script to look right.
  * flame.js adds zoom and search. */
 #include "tools/base/array.h"
+#include "tools/base/human.h"
 #include "tools/embedded.h"
 #include "tools/report/flame.h"
-#include "tools/report/human.h"
 
 #include <stdlib.h>
 

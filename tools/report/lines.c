@@ -1,7 +1,7 @@
 #include "tools/report/lines.h"
 
 #include "tools/base/array.h"
-#include "tools/message.h"
+#include "tools/base/message.h"
 #include "tools/trace/debug_file.h"
 
 #include <elfutils/libdwelf.h>

@@ -2,8 +2,8 @@
 #include "tools/base/array.h"
 #include "tools/base/destination.h"
 #include "tools/base/digits.h"
+#include "tools/base/human.h"
 #include "tools/commands.h"
-#include "tools/report/human.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* luge report */
 #include "tools/report/report.h"
 
+#include "tools/base/message.h"
 #include "tools/commands.h"
-#include "tools/message.h"
 #include "tools/report/lines.h"
 
 #include <stdlib.h>

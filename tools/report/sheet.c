@@ -1,7 +1,7 @@
 #include "tools/report/sheet.h"
 
 #include "tools/base/digits.h"
-#include "tools/report/human.h"
+#include "tools/base/human.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 #include "tools/base/array.h"
-#include "tools/report/human.h"
+#include "tools/base/human.h"
 #include "tools/report/report.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "tools/sleds/binary.h"
 
 #include "tools/base/array.h"
+#include "tools/base/message.h"
 #include "tools/cc/argv.h"
 #include "tools/cc/gcc/rewrite.h"
-#include "tools/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

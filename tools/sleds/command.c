@@ -1,8 +1,8 @@
 /* `luge sleds`: lists, checks and disassembles the sleds of a program or library. */
 #include "patcher/globs.h"
 #include "tools/base/flags.h"
+#include "tools/base/message.h"
 #include "tools/commands.h"
-#include "tools/message.h"
 #include "tools/sleds/ways_out.h"
 #include "tools/trace/demangle.h"
 

@@ -2,7 +2,7 @@
 #ifndef TOOLS_TRACE_CATALOG_H
 #define TOOLS_TRACE_CATALOG_H
 
-#include "fdr/read.h"
+#include "fdr/read/log.h"
 #include "tools/base/table.h"
 
 /* A name that the log lacks is empty. */

@@ -1,10 +1,10 @@
 #include "tools/trace/cuts.h"
 
-#include "fdr/clock.h"
-#include "fdr/options.h"
+#include "fdr/base/clock.h"
+#include "fdr/protocol/options.h"
 #include "patcher/globs.h"
 #include "tools/base/array.h"
-#include "tools/message.h"
+#include "tools/base/message.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "tools/trace/edge_store.h"
 
-#include "fdr/read.h"
+#include "fdr/read/log.h"
 #include "tools/base/array.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "tools/trace/functions.h"
 
 #include "tools/base/array.h"
-#include "tools/message.h"
+#include "tools/base/message.h"
 #include "tools/trace/catalog.h"
 #include "tools/trace/symbols.h"
 

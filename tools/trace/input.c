@@ -1,9 +1,9 @@
 #include "tools/trace/input.h"
 
-#include "fdr/clock.h"
-#include "fdr/options.h"
-#include "fdr/read.h"
-#include "tools/message.h"
+#include "fdr/base/clock.h"
+#include "fdr/protocol/options.h"
+#include "fdr/read/log.h"
+#include "tools/base/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

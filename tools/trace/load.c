@@ -1,4 +1,5 @@
-#include "tools/message.h"
+#include "fdr/pool/log/recover.h"
+#include "tools/base/message.h"
 #include "tools/trace/input.h"
 #include "tools/trace/source.h"
 #include "tools/trace/yaml_input.h"
@@ -34,7 +35,9 @@ bool load_log(struct log *log, const char *path)
     log->modified_ns = input.modified_ns;
     struct text trouble = {0};
     const char *failure;
-    if (fdr_is_binary_log(input.start, input.start_size)) {
+    if (fdr_is_ring(input.start, input.start_size)) {
+        failure = fdr_open_ring(&log->file, input.fd);
+    } else if (fdr_is_binary_log(input.start, input.start_size)) {
         failure = fdr_open(&log->file, input.fd);
     } else {
         if (!(failure = recognize(&input)))

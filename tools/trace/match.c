@@ -1,8 +1,8 @@
 #include "tools/trace/match.h"
 
-#include "fdr/read_window.h"
+#include "fdr/read/window.h"
 #include "tools/base/array.h"
-#include "tools/message.h"
+#include "tools/base/message.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,6 +1,6 @@
-#include "fdr/clock.h"
+#include "fdr/base/clock.h"
 #include "tools/base/array.h"
-#include "tools/message.h"
+#include "tools/base/message.h"
 #include "tools/trace/catalog.h"
 #include "tools/trace/cuts.h"
 #include "tools/trace/functions.h"

@@ -1,7 +1,7 @@
 #include "tools/trace/place.h"
 
-#include "fdr/clock.h"
-#include "tools/message.h"
+#include "fdr/base/clock.h"
+#include "tools/base/message.h"
 
 #include <sys/param.h>
 

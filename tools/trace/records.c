@@ -1,6 +1,6 @@
 #include "tools/trace/records.h"
 
-#include "fdr/read_window.h"
+#include "fdr/read/window.h"
 #include "tools/base/array.h"
 #include "tools/base/progress.h"
 #include "tools/trace/source.h"

@@ -2,7 +2,7 @@
 #ifndef TOOLS_TRACE_RECORDS_H
 #define TOOLS_TRACE_RECORDS_H
 
-#include "fdr/read.h"
+#include "fdr/read/log.h"
 #include "tools/trace/trace.h"
 
 enum { RECORD_CUSTOM = FDR_ENTER_WITH_ARGUMENT + 1, RECORD_TYPED, RECORD_KIND_COUNT };

@@ -1,6 +1,6 @@
 #include "tools/trace/request.h"
 
-#include "fdr/options.h"
+#include "fdr/protocol/options.h"
 
 static const char *flag_moment(const struct flag *flag, const char *text)
 {

@@ -7,7 +7,7 @@
 #ifndef TOOLS_TRACE_SOURCE_H
 #define TOOLS_TRACE_SOURCE_H
 
-#include "fdr/read.h"
+#include "fdr/read/log.h"
 #include "tools/base/table.h"
 #include "tools/trace/edge_store.h"
 #include "tools/trace/trace.h"

@@ -1,7 +1,7 @@
 #include "tools/trace/symbols.h"
 
 #include "tools/base/array.h"
-#include "tools/message.h"
+#include "tools/base/message.h"
 #include "tools/trace/debug_file.h"
 #include "tools/trace/input.h"
 #include "tools/trace/yaml_input.h"

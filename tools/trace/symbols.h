@@ -2,7 +2,7 @@
 #ifndef TOOLS_TRACE_SYMBOLS_H
 #define TOOLS_TRACE_SYMBOLS_H
 
-#include "fdr/read.h"
+#include "fdr/read/log.h"
 #include "patcher/sled_map.h"
 #include "tools/base/table.h"
 #include "tools/trace/trace.h"

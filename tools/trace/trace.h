@@ -95,7 +95,8 @@ struct consumer {
 };
 
 struct losses {
-    uint64_t lost_calls, lost_events, overwritten_calls, unwritten_calls; /* See fdr/block.h. */
+    uint64_t lost_calls, lost_events, overwritten_calls,
+        unwritten_calls; /* See fdr/format/blocks.h. */
     uint64_t cut_payloads;
     uint64_t damaged_bytes;
     uint64_t unmatched_exits; /* Left out, since their entries are missing. */

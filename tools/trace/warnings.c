@@ -1,6 +1,6 @@
 /* Puts into words all that a log lacks. */
 #include "tools/base/array.h"
-#include "tools/message.h"
+#include "tools/base/message.h"
 #include "tools/trace/source.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "tools/trace/yaml_input.h"
 
-#include "fdr/read_rewrite.h"
-#include "fdr/read_window.h"
+#include "fdr/read/rewrite.h"
+#include "fdr/read/window.h"
 #include "tools/base/array.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "tools/view/server.h"
 
-#include "tools/message.h"
+#include "tools/base/message.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

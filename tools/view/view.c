@@ -1,8 +1,8 @@
 /* luge view: serves a page that holds the Perfetto UI in a frame and hands it the trace. */
+#include "tools/base/message.h"
 #include "tools/commands.h"
 #include "tools/convert/convert.h"
 #include "tools/embedded.h"
-#include "tools/message.h"
 #include "tools/view/server.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "tools/xray/common.h"
 
-#include "tools/message.h"
+#include "tools/base/message.h"
 #include "tools/trace/demangle.h"
 
 #include <inttypes.h>

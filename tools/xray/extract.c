@@ -1,9 +1,9 @@
 /* `luge extract` */
 #include "tools/base/destination.h"
 #include "tools/base/digits.h"
+#include "tools/base/message.h"
 #include "tools/base/yaml_text.h"
 #include "tools/commands.h"
-#include "tools/message.h"
 #include "tools/trace/demangle.h"
 #include "tools/trace/yaml_input.h"
 

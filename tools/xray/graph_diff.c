@@ -1,7 +1,7 @@
 /* `luge graph-diff` */
 #include "tools/base/array.h"
+#include "tools/base/message.h"
 #include "tools/commands.h"
-#include "tools/message.h"
 #include "tools/xray/call_graph.h"
 #include "tools/xray/common.h"
 #include "tools/xray/dot.h"

@@ -1,8 +1,8 @@
 /* `luge stack` */
 #include "tools/base/array.h"
 #include "tools/base/digits.h"
+#include "tools/base/message.h"
 #include "tools/commands.h"
-#include "tools/message.h"
 #include "tools/report/stacks.h"
 #include "tools/xray/common.h"
 

@@ -1,8 +1,8 @@
 #include "tools/cc/gcc/choice.h"
 
 #include "tools/base/array.h"
+#include "tools/base/message.h"
 #include "tools/cc/request.h"
-#include "tools/message.h"
 
 #include <errno.h>
 #include <fnmatch.h>

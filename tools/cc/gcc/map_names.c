@@ -1,6 +1,6 @@
 #include "tools/cc/gcc/map_names.h"
 
-#include "tools/message.h"
+#include "tools/base/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

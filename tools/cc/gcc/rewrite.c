@@ -1,9 +1,9 @@
 #include "tools/cc/gcc/rewrite.h"
 
+#include "tools/base/message.h"
 #include "tools/cc/argv.h"
 #include "tools/cc/gcc/exits.h"
 #include "tools/cc/gcc/map_names.h"
-#include "tools/message.h"
 
 #include <libiberty/libiberty.h>
 #include <stdlib.h>

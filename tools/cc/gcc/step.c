@@ -1,10 +1,10 @@
 /* With -wrapper, GCC's driver starts each of its programs through us. The compiler proper then
  * writes its assembly to memory, and we pass it on with sleds. */
+#include "tools/base/layout.h"
+#include "tools/base/message.h"
 #include "tools/cc/gcc/map_names.h"
 #include "tools/cc/gcc/rewrite.h"
 #include "tools/cc/request.h"
-#include "tools/layout.h"
-#include "tools/message.h"
 
 #include <errno.h>
 #include <libiberty/libiberty.h>

@@ -1,0 +1,193 @@
+#include "fdr/base/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum { CREATE_TRIES = 100, DISK_RESERVE_MAX = 1 << 30, DISK_RESERVE_DIVISOR = 20 };
+
+static bool still_named(int fd, const char *path)
+{
+    struct stat opened, named;
+    return !fstat(fd, &opened) && !lstat(path, &named) && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
+}
+
+static bool lock(int fd, int kind)
+{
+    return !flock(fd, kind | LOCK_NB) || errno != EWOULDBLOCK;
+}
+
+/* ext4 writes a file out before it lets it replace another, which takes longer than a whole save.
+ */
+static int replace(const char *from, const char *to)
+{
+    struct stat file;
+    bool swapped = !lstat(to, &file) && S_ISREG(file.st_mode) &&
+                   !renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_EXCHANGE);
+    return swapped ? unlink(from) : rename(from, to);
+}
+
+/* Frees the name, holding the earlier file's lock meanwhile so that no writer is robbed. */
+static int set_aside(const char *path)
+{
+    char old[PATH_MAX];
+    struct stat file;
+    if (lstat(path, &file))
+        return errno == ENOENT ? 0 : -errno;
+    if (!S_ISREG(file.st_mode) && !S_ISLNK(file.st_mode))
+        return S_ISDIR(file.st_mode) ? -EISDIR : -ESPIPE;
+    if (snprintf(old, sizeof old, "%s.old", path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0 && errno != ELOOP)
+        return errno == ENOENT ? 0 : -errno;
+    int error = 0;
+    if (fd >= 0 && !lock(fd, LOCK_SH))
+        error = -EBUSY;
+    else if ((fd < 0 || still_named(fd, path)) &&
+             (file.st_size ? (unlink(old), rename(path, old)) : unlink(path)))
+        error = errno == ENOENT ? 0 : -errno;
+    if (fd >= 0)
+        close(fd);
+    return error;
+}
+
+/* A descriptor if the path leads to a device that can seek, 0 if it is an ordinary name. Links in
+ * /dev, such as /dev/stdout, are never moved aside. */
+static int open_device(const char *path)
+{
+    struct stat file;
+    if (!lstat(path, &file) && S_ISLNK(file.st_mode) && !strncmp(path, "/dev/", 5) &&
+        !strchr(path + 5, '/'))
+        return -ESPIPE;
+    if (lstat(path, &file) || !S_ISCHR(file.st_mode))
+        return 0;
+    int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW);
+    return fd < 0 ? -errno : fd;
+}
+
+int output_create(const char *path)
+{
+    int fd = open_device(path);
+    if (fd)
+        return fd;
+    for (int tries = 0; tries < CREATE_TRIES; tries++) {
+        int error = set_aside(path);
+        if (error)
+            return error;
+        fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd < 0 && errno != EEXIST)
+            return -errno;
+        if (fd >= 0 && lock(fd, LOCK_EX) && still_named(fd, path))
+            return fd;
+        if (fd >= 0)
+            close(fd);
+    }
+    return -EBUSY;
+}
+
+int output_draft(struct output_draft *draft, const char *path)
+{
+    draft->path = path;
+    draft->name[0] = '\0';
+    if ((draft->fd = open_device(path)))
+        return MIN(draft->fd, 0);
+    if (snprintf(draft->name, PATH_MAX, "%s.XXXXXX", path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    draft->fd = mkostemp(draft->name, O_CLOEXEC);
+    return draft->fd < 0 ? -errno : 0;
+}
+
+int output_publish(struct output_draft *draft, int error, bool own)
+{
+    if (close(draft->fd) && !error)
+        error = -errno;
+    if (!draft->name[0])
+        return error;
+    if (!error && !own)
+        error = set_aside(draft->path);
+    if (!error && replace(draft->name, draft->path))
+        error = -errno;
+    if (error)
+        unlink(draft->name);
+    return error;
+}
+
+bool output_name_with(char name[PATH_MAX], const char *path, const char *infix)
+{
+    const char *base = strrchr(path, '/');
+    base = base ? base + 1 : path;
+    const char *ending = strrchr(base, '.');
+    if (!ending || ending == base)
+        ending = base + strlen(base);
+    return snprintf(name, PATH_MAX, "%.*s.%s%s", (int)(ending - path), path, infix,
+                    *ending ? ending : ".xray") < PATH_MAX;
+}
+
+bool output_absolute(char absolute[PATH_MAX], const char *path)
+{
+    size_t length = *path != '/' && getcwd(absolute, PATH_MAX) ? strlen(absolute) : 0;
+    int added = snprintf(absolute + length, PATH_MAX - length, "%s%s", length > 1 ? "/" : "", path);
+    return length + (size_t)added < PATH_MAX;
+}
+
+bool output_in_use(int fd)
+{
+    if (!lock(fd, LOCK_SH))
+        return true;
+    flock(fd, LOCK_UN);
+    return false;
+}
+
+uint64_t output_size_limit(void)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    return limit.rlim_cur;
+}
+
+uint64_t output_room(int fd)
+{
+    struct stat file;
+    struct statvfs disk;
+    if (fstat(fd, &file) || !S_ISREG(file.st_mode) || fstatvfs(fd, &disk) || !disk.f_blocks)
+        return UINT64_MAX;
+    uint64_t free = disk.f_bavail * disk.f_frsize, size = disk.f_blocks * disk.f_frsize;
+    /* On a disk that is nearly full already, a log may take half of what it found. */
+    uint64_t reserve = MIN(MIN(size / DISK_RESERVE_DIVISOR, DISK_RESERVE_MAX),
+                           (free + (uint64_t)file.st_size) / 2);
+    return free > reserve ? free - reserve : 0;
+}
+
+const char *output_trouble(int error)
+{
+    switch (-error) {
+    case ENOENT:
+        return "No such file or directory; create the folder or choose another output";
+    case EACCES:
+        return "Permission denied; choose an output in a folder that you may write";
+    case ENOSPC:
+        return "No space left on device; free some, choose another output, or use a smaller ring";
+    case EFBIG:
+        return "File too large for the file size limit; raise `ulimit -f` or use a smaller ring";
+    case ENOMEM:
+        return "Cannot allocate memory; raise `ulimit -v` or use a smaller ring";
+    case EBUSY:
+        return "a running process writes it; choose another output";
+    case EISDIR:
+        return "Is a directory; name a file in it";
+    case ESPIPE:
+        return "it is not a regular file; choose another output";
+    default:
+        return strerrordesc_np(-error);
+    }
+}

@@ -1,0 +1,46 @@
+/* Decodes the records of FDR versions 1 to 5. */
+#ifndef FDR_FORMAT_DECODE_H
+#define FDR_FORMAT_DECODE_H
+
+#include "fdr/format/blocks.h"
+
+/* What it takes to decode a log's records. */
+struct fdr_dialect {
+    uint16_t version;
+    bool is_luge;
+};
+
+enum { FDR_FUNCTION = 0 }; /* As a record's type. */
+enum { FDR_PAYLOAD_MAX = 64 << 20 };
+
+struct fdr_record {
+    uint64_t ticks; /* These two carry over from record to record. */
+    uint16_t cpu;
+
+    uint8_t type;
+    uint8_t kind;   /* An fdr_function_kind, fdr_note or fdr_payload. */
+    uint32_t id;    /* Of the function. */
+    uint64_t value; /* An argument, a note's count or a typed event's type. */
+
+    uint64_t event_ticks; /* Before version 5 an event's time does not move the clock. */
+    const uint8_t *payload;
+    uint32_t payload_size;
+    uint32_t cut_from; /* The payload's size before it was cut, or 0. */
+};
+
+/* No compiler gives the id 0, so zeroed bytes read as damage. */
+static inline bool fdr_is_function(struct fdr_function record)
+{
+    return !(record.id_and_kind & 9) && fdr_function_id(record);
+}
+
+/* Returns the record's size, or 0 if the bytes are no record that can stand inside a buffer. A size
+ * above `size` is how much it needs to go on; `record` is then unchanged. */
+size_t fdr_decode(struct fdr_dialect dialect, const uint8_t *bytes, size_t size,
+                  struct fdr_record *record);
+
+/* Damage may pass for a few records before it shows. This is how much of a run that fails to decode
+ * at `failed_at` can be trusted. */
+size_t fdr_sound_size(struct fdr_dialect dialect, const uint8_t *bytes, size_t failed_at);
+
+#endif

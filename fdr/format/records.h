@@ -1,0 +1,154 @@
+/* The records of XRay's FDR format, and what Luge keeps in their spare bytes.
+ * docs/log-format.md is the reference. Everything is little-endian and unaligned. */
+#ifndef FDR_FORMAT_RECORDS_H
+#define FDR_FORMAT_RECORDS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define FDR_PACKED __attribute__((packed, may_alias))
+
+enum { FDR_VERSION = 5, FDR_TYPE_BASIC = 0, FDR_TYPE_FDR = 1 };
+enum { FDR_CONSTANT_TSC = 1, FDR_NONSTOP_TSC = 2 };
+
+#define FDR_LUGE_MAGIC "LUGE"
+enum { FDR_LUGE_VERSION = 1 };
+
+struct FDR_PACKED fdr_header {
+    uint16_t version;
+    uint16_t type;
+    uint32_t flags;
+    uint64_t ticks_per_second;
+    uint64_t buffer_size; /* Only version 1 of the format needs it; Luge writes 0. */
+    char luge_magic[4];   /* Spare bytes mean something only in a log that has the magic. */
+    uint32_t luge_version;
+};
+
+enum fdr_function_kind { FDR_ENTER, FDR_EXIT, FDR_TAIL_EXIT, FDR_ENTER_WITH_ARGUMENT };
+
+struct FDR_PACKED fdr_function {
+    uint32_t id_and_kind; /* id << 4 | kind << 1; bit 0 is set only in metadata records. */
+    uint32_t delta;
+};
+
+static inline struct fdr_function fdr_function(uint32_t id, enum fdr_function_kind kind,
+                                               uint32_t delta)
+{
+    return (struct fdr_function){id << 4 | (uint32_t)kind << 1, delta};
+}
+
+static inline uint32_t fdr_function_id(struct fdr_function record)
+{
+    return record.id_and_kind >> 4;
+}
+
+static inline enum fdr_function_kind fdr_function_kind(struct fdr_function record)
+{
+    return (enum fdr_function_kind)(record.id_and_kind >> 1 & 7);
+}
+
+/* The first byte of a metadata record. */
+enum fdr_metadata_type {
+    FDR_NEW_BUFFER = 0x01,
+    FDR_END_OF_BUFFER = 0x03,
+    FDR_NEW_CPU = 0x05,
+    FDR_TSC_WRAP = 0x07,
+    FDR_WALL_TIME = 0x09,
+    FDR_CUSTOM_EVENT = 0x0b,
+    FDR_CALL_ARGUMENT = 0x0d,
+    FDR_BUFFER_EXTENTS = 0x0f,
+    FDR_TYPED_EVENT = 0x11,
+    FDR_PID = 0x13,
+};
+
+enum { FDR_METADATA_SIZE = 16 };
+
+/* BufferExtents and CallArgument. */
+struct FDR_PACKED fdr_number {
+    uint8_t type;
+    uint64_t value;
+    uint8_t spare[7];
+};
+
+/* NewBuffer (tid, thread serial) and Pid (pid, process image). The kernel reuses its ids; a serial
+ * stands for one thread or one image in the whole log. */
+struct FDR_PACKED fdr_identity {
+    uint8_t type;
+    int32_t id;
+    uint8_t spare[7];
+    uint32_t serial;
+};
+
+struct FDR_PACKED fdr_wall_time {
+    uint8_t type;
+    uint64_t seconds;
+    uint32_t microseconds;
+    uint8_t spare[3];
+};
+
+struct FDR_PACKED fdr_new_cpu {
+    uint8_t type;
+    uint16_t cpu;
+    uint64_t ticks;
+    uint8_t spare[5];
+};
+
+/* What a TSCWrap record says beyond the time. */
+enum fdr_note {
+    FDR_NOTE_NONE,
+    FDR_NOTE_SEGMENT, /* The next COUNT bytes are whole records; a reader can resume after them. */
+    FDR_NOTE_CARRIED, /* The next COUNT entries are of calls that began before the log. */
+    FDR_NOTE_ABANDONED, /* The next COUNT exits end calls whose own exit was never seen. */
+    FDR_NOTE_LOST,      /* COUNT calls of this thread were dropped here for want of a buffer. */
+};
+
+struct FDR_PACKED fdr_tsc_wrap {
+    uint8_t type;
+    uint64_t ticks;
+    uint8_t note;
+    uint8_t spare[2];
+    uint32_t count;
+};
+
+static inline struct fdr_tsc_wrap fdr_note(uint64_t ticks, enum fdr_note note, uint32_t count)
+{
+    return (struct fdr_tsc_wrap){
+        .type = FDR_TSC_WRAP, .ticks = ticks, .note = (uint8_t)note, .count = count};
+}
+
+/* What the payload of a custom event is. */
+enum fdr_payload {
+    FDR_PAYLOAD_USER,    /* The program's own bytes; typed events always hold these. */
+    FDR_PAYLOAD_ORIGIN,  /* Nothing: it gives the thread a record at the log's first tick. */
+    FDR_PAYLOAD_DETAIL,  /* The detail of the scope that the record before it entered. */
+    FDR_PAYLOAD_MARK,    /* A name, a zero byte, a detail. */
+    FDR_PAYLOAD_COUNTER, /* An int64_t value, then a name. */
+};
+
+/* CustomEvent and TypedEvent; `size` bytes follow. */
+struct FDR_PACKED fdr_event {
+    uint8_t type;
+    int32_t size; /* At least 1, as llvm-xray demands. */
+    int32_t delta;
+    uint16_t event_type; /* Typed events only. */
+    uint8_t payload;
+    uint32_t given_size; /* What the program passed: 0 if empty, above `size` if cut. */
+};
+
+/* How every buffer starts. */
+struct FDR_PACKED fdr_preamble {
+    struct fdr_number extents;
+    struct fdr_identity thread;
+    struct fdr_wall_time wall_time;
+    struct fdr_identity process;
+    struct fdr_new_cpu cpu;
+};
+
+_Static_assert(sizeof(struct fdr_header) == 32, "the format fixes the header's size");
+_Static_assert(sizeof(struct fdr_function) == 8, "the format fixes a function record's size");
+_Static_assert(sizeof(struct fdr_tsc_wrap) == FDR_METADATA_SIZE &&
+                   sizeof(struct fdr_event) == FDR_METADATA_SIZE &&
+                   sizeof(struct fdr_preamble) == (size_t)5 * FDR_METADATA_SIZE,
+               "the format fixes a metadata record's size");
+
+#endif

@@ -1,0 +1,264 @@
+/* Saves a window of a pool. Calls that began before the window are carried into it, so that every
+ * exit has its entry. */
+#include "fdr/pool/log/pieces.h"
+
+#include "fdr/base/output.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* One thread's pieces, without a gap. */
+struct history {
+    struct pool_piece *first, *end;
+    bool goes_on; /* Beyond the window. */
+};
+
+/* The ids of the open calls, outermost first. A segment lists only the outermost, so some are 0. */
+struct stack {
+    struct scratch memory;
+    uint32_t depth;
+    bool failed;
+};
+
+static uint32_t *ids_of(const struct stack *stack)
+{
+    return stack->memory.bytes;
+}
+
+static bool make_room(struct stack *stack, uint32_t depth)
+{
+    stack->failed |= !scratch_reserve(&stack->memory, (depth + 1ULL) * sizeof(uint32_t));
+    return !stack->failed;
+}
+
+static void load_stack(struct stack *stack, const struct pool_piece *piece)
+{
+    uint32_t depth = MIN(piece->segment->depth, PROGRESS_DEPTH_MAX),
+             listed = MIN(piece->listed, depth);
+    stack->depth = 0;
+    if (!make_room(stack, depth))
+        return;
+    memcpy(ids_of(stack), piece->segment->open_ids, listed * sizeof(uint32_t));
+    memset(ids_of(stack) + listed, 0, (depth - listed) * sizeof(uint32_t));
+    stack->depth = depth;
+}
+
+/* Follows the piece's records that are older than `ticks`, and returns the rest of it. */
+static struct pool_piece replay(struct pool_piece piece, uint64_t ticks, struct stack *stack)
+{
+    for (;;) {
+        struct record_step step = record_step(piece.records, piece.size, piece.ticks);
+        if (!step.size || step.ticks >= ticks)
+            return piece;
+        if (step.effect == RECORD_ENTERS && stack && make_room(stack, stack->depth))
+            ids_of(stack)[stack->depth++] = step.id;
+        if (step.effect == RECORD_EXITS && stack && stack->depth)
+            stack->depth--;
+        piece.calls -= step.effect == RECORD_ENTERS && piece.calls;
+        piece.records += step.size;
+        piece.size -= step.size;
+        piece.ticks = step.ticks;
+    }
+}
+
+/* An open call that was too deep to be listed is named by its exit. */
+static void name_deep_calls(struct history history, struct stack *stack, uint32_t listed)
+{
+    uint32_t depth = stack->depth, lowest = depth;
+    for (const struct pool_piece *piece = history.first; piece < history.end && lowest > listed;
+         piece++) {
+        struct record_step step;
+        for (uint32_t at = 0; (step = record_step(piece->records + at, piece->size - at, 0)).size;
+             at += step.size) {
+            depth += step.effect == RECORD_ENTERS;
+            depth -= step.effect == RECORD_EXITS && depth;
+            if (depth < lowest)
+                ids_of(stack)[lowest = depth] = step.id;
+        }
+    }
+}
+
+/* Calls that neither began nor ended in the window and were not listed cannot be shown. */
+static void drop_nameless(struct stack *stack)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < stack->depth; i++)
+        if (ids_of(stack)[i])
+            ids_of(stack)[kept++] = ids_of(stack)[i];
+    stack->depth = kept;
+}
+
+/* Takes the next thread's newest unbroken run of pieces that touch the window. */
+static struct history next_history(struct pool_piece **at, struct pool_piece *end,
+                                   const struct save_request *request, uint64_t *overwritten_calls)
+{
+    struct history history = {*at, *at, false};
+    uint32_t serial = (*at)->segment->thread.serial;
+    for (; *at < end && (*at)->segment->thread.serial == serial; ++*at) {
+        struct pool_piece *piece = *at;
+        /* A segment that was copied unfinished went on before the next began. */
+        bool after_unfinished = history.end > history.first && !history.end[-1].finished;
+        if (after_unfinished || (request->until && piece->ticks > request->until)) {
+            history.goes_on |= history.end > history.first &&
+                               piece->segment->sequence == history.end[-1].segment->sequence + 1;
+            continue;
+        }
+        bool gap =
+            piece > history.first && piece[-1].segment->sequence + 1 != piece->segment->sequence;
+        for (; gap && history.first < piece; history.first++)
+            *overwritten_calls += history.first->calls;
+        if (piece->ticks < request->since)
+            history.first = piece;
+        history.end = piece + 1;
+    }
+    return history;
+}
+
+/* The thread's first piece within the window, and the calls open there. */
+static struct pool_piece window_start(struct history history, uint64_t since, struct stack *stack)
+{
+    load_stack(stack, history.first);
+    return replay(*history.first, since, stack);
+}
+
+/* When a thread found no next chunk, nothing says how long its open calls lasted. */
+static void abandon_open_calls(struct fdr_writer *writer, struct history history,
+                               struct stack *stack)
+{
+    struct pool_piece rest = {0};
+    for (const struct pool_piece *piece = history.first; piece < history.end; piece++)
+        rest = replay(*piece, UINT64_MAX, stack);
+    if (!stack->depth)
+        return;
+    struct fdr_tsc_wrap note = fdr_note(rest.ticks, FDR_NOTE_ABANDONED, stack->depth);
+    fdr_write_copy(writer, &note, sizeof note);
+    while (stack->depth) {
+        struct fdr_function exit = fdr_function(ids_of(stack)[--stack->depth], FDR_EXIT, 0);
+        fdr_write_copy(writer, &exit, sizeof exit);
+    }
+}
+
+static void write_history(struct fdr_writer *writer, const struct pool *pool,
+                          struct history history, uint64_t overwritten_until, uint64_t origin,
+                          const struct save_request *request, struct stack *stack,
+                          struct log_totals *totals)
+{
+    struct pool_piece *first = history.first, *last = history.end - 1;
+    const struct pool_segment *newest = last->segment;
+    /* Its next segment has been overwritten, or never came for want of a chunk, or is about to
+     * come. */
+    bool unfollowed = last->finished && !newest->paused && !history.goes_on &&
+                      (!request->until || newest->last_ticks < request->until);
+    bool broken_off = unfollowed && progress_depth(newest->final) && pool->header->lost_calls;
+    if (unfollowed && !last->is_last && newest->last_ticks <= overwritten_until) {
+        for (const struct pool_piece *piece = first; piece <= last; piece++)
+            totals->summary.overwritten_calls += piece->calls;
+        return;
+    }
+    *first = window_start(history, request->since, stack);
+    if (request->until) {
+        struct pool_piece rest = replay(*last, request->until + 1, NULL);
+        last->size -= rest.size;
+        last->calls -= rest.calls;
+    }
+    bool silent = true;
+    for (const struct pool_piece *piece = first; piece <= last; piece++)
+        silent = silent && !piece->size;
+    if (silent && (!stack->depth || broken_off))
+        return;
+    if (stack->depth > first->listed)
+        name_deep_calls(history, stack, first->listed);
+    drop_nameless(stack);
+
+    write_thread_name(writer, &newest->thread);
+    /* Carried calls stand at the window's edge, though the record before it may be far older. */
+    struct pool_piece edge = *first;
+    edge.ticks = stack->depth ? MAX(first->ticks, request->since) : first->ticks;
+    write_thread_start(writer, &edge, origin, ids_of(stack), stack->depth);
+    totals->threads++;
+    totals->calls += stack->depth;
+    for (const struct pool_piece *piece = first; piece <= last; piece++) {
+        write_piece(writer, piece);
+        totals->calls += piece->calls;
+    }
+    if (broken_off)
+        abandon_open_calls(writer, history, stack);
+}
+
+static uint64_t find_origin(const struct pool_snapshot *snapshot,
+                            const struct save_request *request, struct stack *stack)
+{
+    uint64_t origin = UINT64_MAX, ignored = 0;
+    for (struct pool_piece *at = snapshot->pieces, *end = at + snapshot->count; at < end;) {
+        struct history history = next_history(&at, end, request, &ignored);
+        if (history.first == history.end)
+            continue;
+        struct pool_piece first = window_start(history, request->since, stack);
+        if (stack->depth || first.size || history.end - history.first > 1)
+            origin = MIN(origin, MAX(stack->depth ? first.ticks : piece_first_ticks(&first),
+                                     request->since));
+    }
+    return origin;
+}
+
+static int write_snapshot(struct fdr_writer *writer, const struct pool *pool,
+                          const struct pool_snapshot *snapshot, const struct save_request *request,
+                          struct log_totals *totals)
+{
+    struct stack stack = {0};
+    uint64_t overwritten_calls = snapshot->overwritten_calls, blocks_written = 0;
+    /* Names first, so that a log that is cut short still has them. */
+    write_new_blocks(writer, pool, &blocks_written);
+    if (snapshot->count) {
+        uint64_t origin = find_origin(snapshot, request, &stack);
+        for (struct pool_piece *at = snapshot->pieces, *end = at + snapshot->count; at < end;) {
+            struct history history = next_history(&at, end, request, &overwritten_calls);
+            if (history.first < history.end)
+                write_history(writer, pool, history, snapshot->overwritten_until, origin, request,
+                              &stack, totals);
+        }
+    }
+    scratch_free(&stack.memory);
+    if (stack.failed)
+        return -ENOMEM;
+    if (request->trigger)
+        fdr_write_block(writer, FDR_BLOCK_TRIGGER, request->trigger, sizeof *request->trigger);
+    totals->summary.end_ticks = request->end_ticks;
+    totals->summary.overwritten_calls += overwritten_calls;
+    totals->summary.flags = request->recovered ? FDR_SUMMARY_RECOVERED : 0;
+    return write_pool_end(writer, pool, totals);
+}
+
+int pool_save(const struct pool *pool, int fd, const struct save_request *request,
+              struct log_totals *totals)
+{
+    *totals = (struct log_totals){0};
+    struct pool_snapshot snapshot;
+    /* What threads record while we copy is left out: it would stand behind a gap. */
+    struct save_request bounded = *request;
+    if (request->way != SNAPSHOT_STILL && !request->until)
+        bounded.until = MAX(request->end_ticks, ticks_now()) + 1;
+    request = &bounded;
+    int error = pool_snapshot(pool, request->since, request->way, request->demand, &snapshot);
+    if (error)
+        return error;
+    struct fdr_clock clock = pool_clock(pool);
+    if (!clock.ticks_per_second)
+        clock = fdr_clock_start();
+    else if (!request->recovered)
+        fdr_clock_refine(&clock);
+    struct scratch writer = {0};
+    error = -ENOMEM;
+    if (scratch_reserve(&writer, sizeof(struct fdr_writer))) {
+        fdr_write_start(writer.bytes, fd, clock);
+        uint64_t *limit = &((struct fdr_writer *)writer.bytes)->size_limit;
+        bool disk_is_tighter = request->spare_disk && output_room(fd) < *limit;
+        *limit = disk_is_tighter ? output_room(fd) : *limit;
+        error = write_snapshot(writer.bytes, pool, &snapshot, request, totals);
+        error = error == -EFBIG && disk_is_tighter ? -ENOSPC : error;
+    }
+    scratch_free(&writer);
+    pool_snapshot_free(&snapshot);
+    return error;
+}

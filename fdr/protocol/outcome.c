@@ -1,0 +1,85 @@
+#include "fdr/protocol/outcome.h"
+
+#include "fdr/base/output.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+bool outcome_unmatched(const struct pool *pool, const struct options *options,
+                       char text[OUTCOME_SIZE])
+{
+    const char *option, *glob, *first_option = NULL, *first = NULL;
+    size_t others = 0;
+    for (size_t i = 0; i < POOL_MATCH_WORDS * 64UL && (glob = options_glob(options, i, &option));
+         i++) {
+        if (pool->header->matched_globs[i / 64] >> i % 64 & 1)
+            continue;
+        others += first != NULL;
+        first_option = first ? first_option : option;
+        first = first ? first : glob;
+    }
+    if (!first)
+        return false;
+    char rest[48] = "";
+    if (others)
+        snprintf(rest, sizeof rest, ", nor do %zu other globs", others);
+    snprintf(text, OUTCOME_SIZE,
+             "%s='%.200s' matches no function%s; `luge sleds BINARY` lists the names, and a glob "
+             "covers a whole name, as in '*parse*'",
+             first_option, first, rest);
+    return true;
+}
+
+bool outcome_triggers(const struct pool *pool, const struct options *options, const char *log,
+                      char text[OUTCOME_SIZE])
+{
+    uint64_t calls = pool->header->slow_calls, kept = 0, wanted = 0;
+    char pattern[PATH_MAX];
+    for (uint64_t i = 0; i < options_trigger_files(options); i++) {
+        kept += pool->header->slow_file_written[i];
+        wanted += pool->header->slowest_ticks[i] != 0;
+    }
+    if (!calls || !output_name_with(pattern, log, "slow-N"))
+        return false;
+    if (wanted > kept)
+        snprintf(text, OUTCOME_SIZE,
+                 "%" PRIu64 " of %" PRIu64
+                 " slow calls are saved as %.200s; the process ended first, or a file could not be "
+                 "written. `luge report --slowest 10` looks for them in the log",
+                 kept, calls, pattern);
+    else if (calls > kept)
+        snprintf(text, OUTCOME_SIZE,
+                 "%" PRIu64 " slow calls: the %" PRIu64 " slowest are saved as %.300s, and %" PRIu64
+                 " are not; `trigger-files` keeps more",
+                 calls, kept, pattern, calls - kept);
+    else
+        snprintf(text, OUTCOME_SIZE, "%" PRIu64 " slow call%s saved as %.300s", calls,
+                 calls == 1 ? "" : "s", pattern);
+    return true;
+}
+
+const char *outcome_of_nothing(const struct pool *pool, const struct options *options)
+{
+    bool has_sleds = false, warned = false;
+    POOL_FOR_EACH_BLOCK(block, pool) {
+        has_sleds |= block->type == FDR_BLOCK_LOAD;
+        warned |= block->type == FDR_BLOCK_WARNING;
+    }
+    if (warned)
+        return "see the message above";
+    if (pool->header->lost_calls)
+        return "there was no buffer for any call";
+    if (!has_sleds)
+        return "no sleds were found; build with `luge cc`, or with -fxray-instrument, and "
+               "start it with Luge's environment, user and IPC namespace";
+    if (options->off)
+        return "it started with `off`, and no function that ran was switched on; use luge_on() or "
+               "`luge on`";
+    if (options->min_duration_ns)
+        return "no traced call lasted as long as min-duration (in XRay, "
+               "func_duration_threshold_us); lower it";
+    if (options->only.count || options->skip.count)
+        return "no function that `only` and `skip` allow was called; widen them";
+    return "no function that was switched on was called; `luge sleds BINARY` lists those with "
+           "sleds";
+}

@@ -1,0 +1,23 @@
+/* Puts into words what a recording failed to catch. The runtime and `luge record` both say these.
+ */
+#ifndef FDR_PROTOCOL_OUTCOME_H
+#define FDR_PROTOCOL_OUTCOME_H
+
+#include "fdr/pool/log/pieces.h"
+
+enum { OUTCOME_SIZE = 512 };
+
+/* These return false if there is nothing to say. */
+
+/* Globs of the options that no process has matched. */
+bool outcome_unmatched(const struct pool *pool, const struct options *options,
+                       char text[OUTCOME_SIZE]);
+
+/* What the triggers saved, and what they only counted. */
+bool outcome_triggers(const struct pool *pool, const struct options *options, const char *log,
+                      char text[OUTCOME_SIZE]);
+
+/* Why a log has no call. */
+const char *outcome_of_nothing(const struct pool *pool, const struct options *options);
+
+#endif

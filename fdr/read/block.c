@@ -1,0 +1,136 @@
+/* Checks and unescapes blocks. */
+#include "fdr/read/parts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct shape {
+    uint32_t type;
+    uint32_t size;
+    bool has_tail, once;
+} shapes[] = {
+    {FDR_BLOCK_CLOCK, sizeof(struct fdr_clock_block), false, true},
+    {FDR_BLOCK_OPTIONS, sizeof(struct fdr_options_block), true, true},
+    {FDR_BLOCK_PROCESS, sizeof(struct fdr_process_block), true, false},
+    {FDR_BLOCK_NAMES, sizeof(struct fdr_names_block), true, false},
+    {FDR_BLOCK_LOAD, sizeof(struct fdr_load_block), false, false},
+    {FDR_BLOCK_SCOPE, sizeof(struct fdr_scope_block), true, false},
+    {FDR_BLOCK_THREAD, sizeof(struct fdr_thread_block), true, false},
+    {FDR_BLOCK_BUDGET, sizeof(struct fdr_budget_block), false, false},
+    {FDR_BLOCK_TRIGGER, sizeof(struct fdr_trigger_block), false, true},
+    {FDR_BLOCK_WARNING, 0, true, false},
+    {FDR_BLOCK_SUMMARY, sizeof(struct fdr_summary_block), false, true},
+};
+
+static const char too_short[] = "a block that is too short for its type";
+static const char too_long[] = "a block that is too long for its type";
+
+static const struct shape *shape_of(uint32_t type)
+{
+    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
+        if (shapes[i].type == type)
+            return &shapes[i];
+    return NULL;
+}
+
+const void *fdr_find_block(const struct fdr_log *log, uint32_t type)
+{
+    for (size_t i = 0; i < log->block_count; i++)
+        if (log->blocks[i].type == type)
+            return log->blocks[i].payload;
+    return NULL;
+}
+
+bool fdr_is_block(struct fdr_view view)
+{
+    return view.size >= sizeof(struct fdr_block_head) &&
+           !memcmp(view.bytes, FDR_LUGE_MAGIC, strlen(FDR_LUGE_MAGIC));
+}
+
+static bool parse_length(const struct fdr_block_head *head, uint64_t *length)
+{
+    char digits[sizeof head->length + 1] = {0};
+    memcpy(digits, head->length, sizeof head->length);
+    *length = strtoull(digits, NULL, 16);
+    return strspn(digits, "0123456789abcdef") == sizeof head->length;
+}
+
+static const char *unescape(struct fdr_block *block)
+{
+    uint8_t *to = block->payload, *end = to + block->size;
+    if (memchr(to, FDR_BUFFER_EXTENTS, block->size))
+        return "a damaged block";
+    for (const uint8_t *from = to; from < end;) {
+        const uint8_t *escape = memchr(from, FDR_BLOCK_ESCAPE, (size_t)(end - from));
+        size_t plain = (size_t)((escape ? escape : end) - from);
+        to = (uint8_t *)memmove(to, from, plain) + plain;
+        if (!escape)
+            break;
+        if (escape + 1 == end || escape[1] > 1)
+            return "a damaged block";
+        *to++ = FDR_BLOCK_ESCAPE + escape[1];
+        from = escape + 2;
+    }
+    *to = '\0';
+    block->size = (size_t)(to - block->payload);
+    return NULL;
+}
+
+static const char *check_names(const struct fdr_block *block)
+{
+    const struct fdr_names_block *head = (const void *)block->payload;
+    uint64_t at = sizeof *head + head->build_id_size + head->path_size +
+                  head->function_count * sizeof(uint64_t);
+    for (uint32_t i = 0; i < head->function_count && at <= block->size; i++)
+        at += strlen((const char *)block->payload + at) + 1;
+    return at > block->size ? too_short : at < block->size ? too_long : NULL;
+}
+
+static const char *check(const struct fdr_log *log, const struct shape *shape,
+                         const struct fdr_block *block)
+{
+    if (block->size < shape->size)
+        return too_short;
+    if (block->size > shape->size && !shape->has_tail)
+        return too_long;
+    if (shape->once && fdr_find_block(log, block->type))
+        return "a duplicate of a block that may stand only once";
+    return block->type == FDR_BLOCK_NAMES ? check_names(block) : NULL;
+}
+
+static void keep(struct fdr_log *log, const struct shape *shape, uint64_t offset, size_t length)
+{
+    /* The block takes over the window's memory, so large name tables are not copied. */
+    struct fdr_window window = {.fd = log->fd};
+    struct fdr_view view =
+        fdr_window_at(&window, offset + sizeof(struct fdr_block_head), length + 1);
+    struct fdr_block block = {shape->type, length, window.bytes}, *blocks;
+    const char *fault = view.size > length ? unescape(&block) : "a block that cannot be read";
+    if (fault || (fault = check(log, shape, &block))) {
+        size_t size = sizeof(struct fdr_block_head) + length + FDR_BLOCK_END_SIZE;
+        fdr_add_fault(log, (struct fdr_fault){offset, size, fault});
+    } else if ((blocks = fdr_grow(log, log->blocks, log->block_count, sizeof block))) {
+        log->blocks = blocks;
+        blocks[log->block_count++] = block;
+        return;
+    }
+    fdr_window_free(&window);
+}
+
+uint64_t fdr_read_block(struct fdr_log *log, struct fdr_window *window, uint64_t offset)
+{
+    struct fdr_block_head head;
+    memcpy(&head, fdr_window_at(window, offset, sizeof head).bytes, sizeof head);
+    uint64_t length;
+    if (!parse_length(&head, &length))
+        return 0;
+    uint64_t end = offset + sizeof head + length;
+    struct fdr_view view = fdr_window_at(window, end, FDR_BLOCK_END_SIZE);
+    if (view.size < FDR_BLOCK_END_SIZE ||
+        memcmp(view.bytes, FDR_BLOCK_END, FDR_BLOCK_END_SIZE) != 0)
+        return 0;
+    const struct shape *shape = shape_of(head.type);
+    if (shape)
+        keep(log, shape, offset, length);
+    return end + FDR_BLOCK_END_SIZE;
+}

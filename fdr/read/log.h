@@ -1,0 +1,73 @@
+/* Opens any XRay log, and finds each thread's records without reading them all. Whatever is wrong
+ * past the header is listed as a fault and passed over. */
+#ifndef FDR_READ_LOG_H
+#define FDR_READ_LOG_H
+
+#include "fdr/format/decode.h"
+
+#include <stdbool.h>
+
+/* The serial and the image are 0 unless Luge wrote the log. */
+struct fdr_thread_id {
+    uint32_t image, serial;
+    int32_t pid, tid;
+};
+
+/* A stretch of one thread's records that can be decoded on its own. */
+struct fdr_run {
+    struct fdr_thread_id thread;
+    uint64_t order; /* Among the thread's buffers. */
+    uint64_t offset;
+    uint64_t ticks; /* The clock and the CPU before its first record. */
+    uint32_t size;
+    uint16_t cpu;
+};
+
+/* Unescaped, of a size that suits its type, and with a zero byte behind it. */
+struct fdr_block {
+    uint32_t type;
+    size_t size;
+    uint8_t *payload;
+};
+
+struct fdr_fault {
+    uint64_t offset, size;
+    const char *what; /* "a damaged block"; NULL for records inside a buffer. */
+};
+
+enum { FDR_FAULTS_LISTED = 20 };
+
+/* All zero but for `fd`, which is -1, is a closed log. */
+struct fdr_log {
+    int fd; /* Always FDR: other formats are rewritten to a temporary file. */
+    uint64_t size;
+    struct fdr_dialect dialect; /* Of the records at `fd`. */
+    struct fdr_header header;   /* As the given file has it. */
+    bool is_rewritten, was_ring, is_cut_short;
+    struct fdr_run *runs; /* Thread by thread, each in order of time. */
+    struct fdr_block *blocks;
+    uint64_t *buffers; /* Where each starts, empty ones too. */
+    size_t run_count, block_count, buffer_count;
+    struct fdr_fault faults[FDR_FAULTS_LISTED];
+    uint64_t fault_count, faulty_bytes;
+    const char *failure;
+};
+
+/* Whether a file that starts with these bytes is for fdr_open(). */
+bool fdr_is_binary_log(const void *start, size_t size);
+
+/* `fd` is a regular file, which the log takes over. Returns NULL, or why it cannot be read. Either
+ * way the log needs fdr_close(). */
+const char *fdr_open(struct fdr_log *log, int fd);
+
+void fdr_close(struct fdr_log *log);
+
+/* The payload of the first block of this type, or NULL. */
+const void *fdr_find_block(const struct fdr_log *log, uint32_t type);
+
+void fdr_add_fault(struct fdr_log *log, struct fdr_fault fault);
+
+/* A file without a name, in $TMPDIR; or -1 with errno set. */
+int fdr_temporary_file(void);
+
+#endif

@@ -1,0 +1,176 @@
+#include "runtime/entry/hooks.h"
+
+#include "runtime/entry/memory_lock.h"
+#include "runtime/event/arch/arch.h"
+#include "runtime/event/fiber.h"
+#include "runtime/event/slow.h"
+#include "runtime/os/imports.h"
+#include "runtime/os/loader.h"
+#include "runtime/os/own_work.h"
+#include "runtime/session/service.h"
+#include "runtime/session/session.h"
+
+#include <dlfcn.h>
+#include <ucontext.h>
+
+#define JUMPS(X) X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
+
+#define JUMP_NUMBER(name) HOOK_##name,
+enum {
+    JUMPS(JUMP_NUMBER) HOOK_CATCH,
+    HOOK_SWAP,
+    HOOK_VFORK,
+    HOOK_FORK,
+    HOOK_DAEMON,
+    HOOK_LOCK_ALL,
+    HOOK_CUSTOM_EVENT,
+    HOOK_TYPED_EVENT,
+    HOOK_COUNT
+};
+
+static struct redirection hooks[HOOK_COUNT];
+static uintptr_t pointer_guard;
+
+#define CXX_LIBRARY "libstdc++.so.6"
+enum { VFORK_WATCH_EVENTS = 255 };
+
+#define ORIGINAL(number, hook) ((__typeof__(&(hook)))PEEK(hooks[number].original))
+
+/* Everything from this frame down is gone. */
+static void note_unwinding(uintptr_t frame)
+{
+    struct step step;
+    if (!is_worth_recording() || !self.current)
+        return;
+    bool nothing_ends = step_enter(&step) && !step.track->other_stack_size &&
+                        track_key(step.track, frame) < step.top->key;
+    step_leave(&step);
+    if (!nothing_ends)
+        record_slowly(&(struct event){.kind = EVENT_UNWOUND, .frame = frame});
+}
+
+/* For wrap_catch.c. */
+EXPORT void luge_unwound_(void *frame)
+{
+    note_unwinding((uintptr_t)frame);
+}
+
+static void *hook_catch(void *exception)
+{
+    note_unwinding((uintptr_t)__builtin_dwarf_cfa());
+    return ORIGINAL(HOOK_CATCH, hook_catch)(exception);
+}
+
+#define JUMP_HOOK(name)                                                \
+    static void hook_##name(jmp_buf buffer, int value)                 \
+    {                                                                  \
+        note_unwinding(arch_jump_buffer_word(buffer) ^ pointer_guard); \
+        ORIGINAL(HOOK_##name, hook_##name)(buffer, value);             \
+    }
+JUMPS(JUMP_HOOK)
+
+static int hook_swap(ucontext_t *from, const ucontext_t *to)
+{
+    struct parked parked = fiber_suspend();
+    int result = ORIGINAL(HOOK_SWAP, hook_swap)(from, to);
+    fiber_resume(parked);
+    return result;
+}
+
+/* For a while, each event asks the kernel whose it is. The parent's next one proves nothing: it may
+ * be of a signal handler that runs before the system call. */
+static int expect_child(void *unused)
+{
+    (void)unused;
+    session_adopt_fork();
+    self.vforked = VFORK_WATCH_EVENTS;
+    return 0;
+}
+
+void *hook_vfork(void)
+{
+    if (is_worth_recording())
+        own_work(expect_child, NULL);
+    return hooks[HOOK_VFORK].original;
+}
+
+/* Threads start here and not in a fork handler, where the allocator may still be locked. */
+static pid_t hook_fork(void)
+{
+    pid_t child = ORIGINAL(HOOK_FORK, hook_fork)();
+    service_follow_fork();
+    return child;
+}
+
+static int hook_daemon(int keeps_folder, int keeps_files)
+{
+    int result = ORIGINAL(HOOK_DAEMON, hook_daemon)(keeps_folder, keeps_files);
+    service_follow_fork();
+    return result;
+}
+
+static int hook_lock_all(int flags)
+{
+    return memory_lock_all(ORIGINAL(HOOK_LOCK_ALL, hook_lock_all), flags);
+}
+
+#define HOOK(name, function) {name, (void (*)(void))(function), NULL, NULL}
+#define JUMP_ROW(name) [HOOK_##name] = HOOK(#name, hook_##name),
+static struct redirection hooks[HOOK_COUNT] = {
+    [HOOK_CATCH] = HOOK("__cxa_begin_catch", hook_catch),
+    [HOOK_SWAP] = HOOK("swapcontext", hook_swap),
+    [HOOK_FORK] = HOOK("fork", hook_fork),
+    [HOOK_DAEMON] = HOOK("daemon", hook_daemon),
+    [HOOK_LOCK_ALL] = HOOK("mlockall", hook_lock_all),
+    [HOOK_VFORK] = HOOK("vfork", arch_vfork),
+    /* Bound now, because lazy binding would change registers that are live at an event sled. */
+    [HOOK_CUSTOM_EVENT] = HOOK("__xray_CustomEvent", arch_custom_event),
+    [HOOK_TYPED_EVENT] = HOOK("__xray_TypedEvent", arch_typed_event),
+    JUMPS(JUMP_ROW)};
+
+__attribute__((noinline)) static uintptr_t callers_stack_pointer(void)
+{
+    return (uintptr_t)__builtin_dwarf_cfa();
+}
+
+/* glibc scrambles the stack pointer in a jump buffer; one buffer that we know gives the key. */
+__attribute__((noinline)) static void learn_pointer_guard(void)
+{
+    jmp_buf buffer;
+    if (!_setjmp(buffer))
+        pointer_guard = arch_jump_buffer_word(buffer) ^ callers_stack_pointer();
+}
+
+/* A C++ plugin of a C program brings a libstdc++ that no global lookup finds. */
+static void find_private_catch(void *loaded)
+{
+    void *original = loader_private_symbol(CXX_LIBRARY, hooks[HOOK_CATCH].name, loaded);
+    if (!original)
+        return;
+    hooks[HOOK_CATCH].provider = CXX_LIBRARY;
+    hooks[HOOK_CATCH].original = original;
+}
+
+static int resolve(void *loaded)
+{
+    loader_load_libelf();
+    learn_pointer_guard();
+    for (struct redirection *hook = hooks; hook < hooks + HOOK_COUNT; hook++)
+        if (!hook->original)
+            hook->original = dlsym(RTLD_DEFAULT, hook->name);
+    if (!hooks[HOOK_CATCH].original && loaded != HOOKS_AT_START)
+        find_private_catch(loaded);
+    dlerror(); /* The program must not find our errors. */
+    return 0;
+}
+
+void hooks_resolve(void *loaded)
+{
+    if (!self.in_control)
+        own_work(resolve, loaded);
+}
+
+void hooks_install(const struct live_code *module)
+{
+    imports_redirect(module, hooks, HOOK_COUNT);
+}

@@ -1,0 +1,153 @@
+#include "runtime/entry/startup.h"
+
+#include "runtime/entry/hooks.h"
+#include "runtime/entry/xray/flags.h"
+#include "runtime/entry/xray/modes.h"
+#include "runtime/event/segment.h"
+#include "runtime/os/lock.h"
+#include "runtime/os/notice.h"
+#include "runtime/session/recording.h"
+#include "runtime/session/service.h"
+#include "runtime/sites/modules.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Marks the file that holds a runtime, so that a second copy in the process can stand down. */
+__attribute__((section(".note.luge"), aligned(4), used)) static const struct {
+    ElfW(Nhdr) head;
+    char name[8];
+} own_note = {{sizeof "Luge", 0, 1}, "Luge"};
+
+static char recorder_address[POOL_ADDRESS_SIZE];
+
+/* What runtime the executable has. It comes first in the list, unless we are in dlmopen()'s. */
+enum { EXECUTABLE_PLAIN = 1, EXECUTABLE_HAS_OTHER, EXECUTABLE_HAS_US, EXECUTABLE_ELSEWHERE };
+
+static int find_note(struct dl_phdr_info *loaded, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    if (*loaded->dlpi_name)
+        return EXECUTABLE_ELSEWHERE;
+    for (const ElfW(Phdr) *segment = loaded->dlpi_phdr;
+         segment < loaded->dlpi_phdr + loaded->dlpi_phnum; segment++) {
+        const void *note = segment->p_type == PT_NOTE
+                               ? memmem((void *)(loaded->dlpi_addr + segment->p_vaddr),
+                                        segment->p_memsz, &own_note, sizeof own_note)
+                               : NULL;
+        if (note)
+            return note == &own_note ? EXECUTABLE_HAS_US : EXECUTABLE_HAS_OTHER;
+    }
+    return EXECUTABLE_PLAIN;
+}
+
+void startup_join_recorder(void)
+{
+    if (!*recorder_address || process.session)
+        return;
+    modules_update(NULL, NULL);
+    recording_attach(recorder_address);
+    *recorder_address = '\0';
+}
+
+/* A shell or a tool in the recorded tree stays out of it, so the recorder never waits for one. */
+static int catch_up(void *loaded)
+{
+    modules_note_load(loaded);
+    modules_update(NULL, NULL);
+    if (modules_want_tracing())
+        startup_join_recorder();
+    return 0;
+}
+
+static int join_anyway(void *unused)
+{
+    (void)unused;
+    startup_join_recorder();
+    return 0;
+}
+
+static int start_from_text(void *options)
+{
+    return recording_start_from_text(options, FROM_ENVIRONMENT);
+}
+
+static void read_environment(void)
+{
+    const char *address = secure_getenv(POOL_VARIABLE), *options = secure_getenv("LUGE_OPTIONS");
+    bool has_options = options && *options;
+    tracks_start();
+    notice_start();
+    if (!address && !has_options && !xray_is_configured())
+        return;
+    int executable = dl_iterate_phdr(find_note, NULL);
+    if (executable == EXECUTABLE_ELSEWHERE)
+        notice("libraries that dlmopen() loads into a new namespace are not traced");
+    if (executable == EXECUTABLE_HAS_OTHER || executable == EXECUTABLE_ELSEWHERE)
+        return;
+    hooks_resolve(HOOKS_AT_START);
+    if (address) {
+        strncpy(recorder_address, address, sizeof recorder_address - 1);
+        locked_call(executable == EXECUTABLE_HAS_US ? join_anyway : catch_up, NULL);
+    }
+    if (has_options && !process.session && !*recorder_address)
+        locked_call(start_from_text, (void *)options);
+    xray_start_from_environment();
+}
+
+__attribute__((constructor(101))) static void start_once(void)
+{
+    static _Atomic bool started;
+    if (environ && !atomic_exchange(&started, true))
+        read_environment();
+}
+
+/* Every library's _init() calls this, if it exists, before the library's constructors. It was meant
+ * for gprof, and is the one notice of dlopen() that changes nothing for the program. */
+EXPORT void __gmon_start__(void)
+{
+    start_once();
+    if (!modules_are_watched())
+        return;
+    hooks_resolve(__builtin_return_address(0));
+    self.unasked = true;
+    locked_call(catch_up, __builtin_return_address(0));
+    self.unasked = false;
+}
+
+static int finish(void *unused)
+{
+    (void)unused;
+    if (process.session && process.session->kind == SESSION_ATTACHED) {
+        tracks_refresh_names();
+        /* The recorder will not see that this process has gone. */
+        if (self.current && !process.session->recorder_sees_pids) {
+            if (track_lock(self.current))
+                segment_pause(self.current, true);
+            track_unlock(self.current);
+        }
+        return 0;
+    }
+    if (process.session)
+        session_halt();
+    return session_halted() ? recording_save() : 0;
+}
+
+/* A forked child that never recorded has no log, and a vfork child must not end its parent's. */
+static void at_exit(int status, void *unused)
+{
+    (void)status;
+    if (*process.epoch == EPOCH_FORKED || session_is_vfork_child())
+        return;
+    self.unasked = true;
+    service_stop(true);
+    locked_call_or_give_up(finish, unused);
+}
+
+/* What is registered while the libraries' destructors run comes after them all. */
+__attribute__((destructor(101))) static void arrange_exit(void)
+{
+    if (modules_are_watched() && on_exit(at_exit, NULL))
+        at_exit(0, NULL);
+}

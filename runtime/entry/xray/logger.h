@@ -1,0 +1,12 @@
+/* XRay's built-in modes, as sessions of the native recorder. */
+#ifndef RUNTIME_ENTRY_XRAY_LOGGER_H
+#define RUNTIME_ENTRY_XRAY_LOGGER_H
+
+#include "runtime/entry/public.h"
+
+extern const XRayLogImpl xray_fdr_logger, xray_basic_logger;
+
+/* Says that the environment started the session, so the program's own start replaces it. */
+void xray_logger_mark_automatic(void);
+
+#endif

@@ -1,0 +1,28 @@
+#include "runtime/event/arch/arch.h"
+
+#include <sys/auxv.h>
+
+enum { JUMP_BUFFER_SP = 13 };
+
+#pragma GCC visibility push(hidden)
+uint32_t arch_has_sve;
+void trampoline_entry(void), trampoline_exit(void), trampoline_tail(void);
+void trampoline_entry_with_argument(void);
+#pragma GCC visibility pop
+
+void (*const arch_trampolines[TRAMPOLINE_COUNT])(void) = {
+    [SLED_ENTRY] = trampoline_entry,
+    [SLED_EXIT] = trampoline_exit,
+    [SLED_TAIL] = trampoline_tail,
+    [SLED_ENTRY_WITH_ARGUMENT] = trampoline_entry_with_argument,
+};
+
+void arch_start(void)
+{
+    arch_has_sve = (getauxval(AT_HWCAP) & HWCAP_SVE) != 0;
+}
+
+uintptr_t arch_jump_buffer_word(const jmp_buf buffer)
+{
+    return buffer->__jmpbuf[JUMP_BUFFER_SP];
+}

@@ -1,0 +1,70 @@
+#include "runtime/event/arch/x86_64/cpu.h"
+
+#include "runtime/entry/xray/handlers.h"
+#include "runtime/event/arch/arch.h"
+#include "runtime/event/track.h"
+
+#include <cpuid.h>
+#include <errno.h>
+#include <sys/platform/x86.h>
+
+enum {
+    XSAVE_LEAF = 0xd,
+    COMPONENT_AVX = 2,
+    COMPONENT_AVX512_HIGH = 7,
+    JUMP_BUFFER_SP = 6,
+    MANGLE_ROTATION = 17
+};
+
+_Static_assert(offsetof(struct handlers, call) == HANDLERS_CALL &&
+                   offsetof(struct handlers, argument) == HANDLERS_ARGUMENT &&
+                   offsetof(struct handlers, packed_ids) == HANDLERS_PACKED_IDS &&
+                   offsetof(struct handlers, alone) == HANDLERS_ALONE &&
+                   offsetof(struct self, muted) == SELF_MUTED,
+               "the trampolines load these");
+_Static_assert(ENTRY == TYPE_ENTRY && EXIT == TYPE_EXIT && TAIL == TYPE_TAIL &&
+                   LOG_ARGS_ENTRY == TYPE_ARGUMENT,
+               "the trampolines pass these");
+
+#pragma GCC visibility push(hidden)
+uint32_t arch_vectors;
+ptrdiff_t arch_errno_offset; /* From the thread pointer. */
+uint64_t arch_state_size = XSAVE_HEADER + XSAVE_HEADER_SIZE;
+void trampoline_entry(void), trampoline_exit(void), trampoline_tail(void);
+void trampoline_entry_with_argument(void), trampoline_conditional(void);
+void trampoline_stepped_entry(void), trampoline_stepped_tail(void),
+    trampoline_stepped_argument(void);
+#pragma GCC visibility pop
+
+void (*const arch_trampolines[TRAMPOLINE_COUNT])(void) = {
+    [SLED_ENTRY] = trampoline_entry,
+    [SLED_EXIT] = trampoline_exit,
+    [SLED_TAIL] = trampoline_tail,
+    [SLED_ENTRY_WITH_ARGUMENT] = trampoline_entry_with_argument,
+    [TRAMPOLINE_CONDITIONAL] = trampoline_conditional,
+    [TRAMPOLINE_RED_ZONE + SLED_ENTRY] = trampoline_stepped_entry,
+    [TRAMPOLINE_RED_ZONE + SLED_TAIL] = trampoline_stepped_tail,
+    [TRAMPOLINE_RED_ZONE + SLED_ENTRY_WITH_ARGUMENT] = trampoline_stepped_argument,
+};
+
+/* Asks the kernel's XCR0, not glibc: its tunables hide features that the program still uses. */
+__attribute__((target("xsave"))) void arch_start(void)
+{
+    arch_errno_offset = (char *)&errno - (char *)__builtin_thread_pointer();
+    if (!CPU_FEATURE_PRESENT(OSXSAVE))
+        return;
+    uint64_t enabled = __builtin_ia32_xgetbv(0);
+    uint32_t last = enabled >> COMPONENT_AVX512_HIGH & 1 ? COMPONENT_AVX512_HIGH : COMPONENT_AVX;
+    if (!(enabled >> last & 1))
+        return;
+    uint32_t size, offset, flags, unused;
+    __cpuid_count(XSAVE_LEAF, last, size, offset, flags, unused);
+    arch_state_size = offset + size;
+    arch_vectors = last == COMPONENT_AVX ? VECTORS_AVX : VECTORS_AVX512;
+}
+
+uintptr_t arch_jump_buffer_word(const jmp_buf buffer)
+{
+    uintptr_t word = (uintptr_t)buffer->__jmpbuf[JUMP_BUFFER_SP];
+    return word >> MANGLE_ROTATION | word << (64 - MANGLE_ROTATION);
+}

@@ -1,0 +1,195 @@
+/* The writing of one event, shared by the hot path and the slow one. A step makes no call, takes no
+ * lock, and commits with one store. A signal handler that interrupts it takes the track over: it
+ * freezes the segment and goes on in a new one, and the step, finding that, is done again. */
+#ifndef RUNTIME_EVENT_STEP_H
+#define RUNTIME_EVENT_STEP_H
+
+#include "runtime/event/track.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+struct step {
+    struct track *track;
+    struct pool_segment *segment;
+    struct frame *top;
+    uint64_t progress;
+    uint64_t now;
+    uint64_t delta; /* Since the last record. */
+    uint32_t level;
+};
+
+INLINE void step_load(struct step *step)
+{
+    step->track->unrecorded_below = 0;
+    step->progress = PEEK(step->segment->progress);
+    step->top = PEEK(step->track->frames) + progress_depth(step->progress);
+}
+
+/* False if the track is not ready. Either way step_leave() or step_commit() must follow. */
+INLINE bool step_enter(struct step *step)
+{
+    self.level = step->level = self.level + 1;
+    step->track = self.track;
+    /* In this order: a handler changes the level along with the segment. */
+    step->segment = step->track->segment;
+    if (UNLIKELY(step->track->level != step->level || step->track->epoch != PEEK(*process.epoch)))
+        return false;
+    atomic_signal_fence(memory_order_seq_cst);
+    step_load(step);
+    return true;
+}
+
+INLINE void step_leave(const struct step *step)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    self.level = step->level - 1;
+}
+
+INLINE void step_read_clock(struct step *step)
+{
+    step->now = ticks_now();
+    step->delta = step->now - step->segment->last_ticks;
+}
+
+/* An event's delta is signed, so the sign bit stays clear in all. */
+INLINE bool step_fits(const struct step *step, uint32_t size)
+{
+    return progress_end(step->progress) + size <= step->segment->limit &&
+           step->delta <= INT32_MAX && *self.cpu == step->track->cpu;
+}
+
+INLINE void *step_append(struct step *step, uint32_t size)
+{
+    void *at = (char *)step->segment + progress_end(step->progress);
+    step->progress += size;
+    return at;
+}
+
+INLINE uint32_t step_take_delta(struct step *step)
+{
+    uint32_t delta = (uint32_t)step->delta;
+    step->segment->last_ticks = step->now;
+    step->delta = 0;
+    return delta;
+}
+
+INLINE void step_write_function(struct step *step, uint32_t id, enum fdr_function_kind kind)
+{
+    struct fdr_function *record = step_append(step, sizeof *record);
+    *record = fdr_function(id, kind, step_take_delta(step));
+}
+
+INLINE bool step_can_push(const struct step *step, uint64_t key)
+{
+    return key < step->top->key && progress_depth(step->progress) < step->track->capacity;
+}
+
+/* Shows the id before asking whether it is on. toggles_apply() does the reverse around a barrier,
+ * so it either stops this entry or leaves its exit on. */
+INLINE bool step_claim_frame(const struct step *step, uint32_t id)
+{
+    POKE(step->top[1].id, id);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (LIKELY(PEEK(process.ids[id]) & ID_RECORDED))
+        return true;
+    POKE(step->top[1].id, 0);
+    return false;
+}
+
+/* `extra` bytes of the entry's own follow it. */
+INLINE void step_push(struct step *step, uint32_t id, enum fdr_function_kind kind, uint64_t key,
+                      uint32_t scope, uint32_t extra)
+{
+    struct frame *frame = ++step->top;
+    frame->key = key;
+    frame->start = step->now;
+    frame->from = progress_end(step->progress);
+    frame->to = frame->from + (uint32_t)sizeof(struct fdr_function) + extra;
+    frame->scope = scope;
+    step_write_function(step, id, kind);
+    step->progress += PROGRESS_CALL + PROGRESS_DEPTH;
+}
+
+enum { ARGUMENT_SIZE = sizeof(struct fdr_number) };
+
+INLINE void step_push_call(struct step *step, uint32_t id, uint64_t key, const uint64_t *argument)
+{
+    step_push(step, id, argument ? FDR_ENTER_WITH_ARGUMENT : FDR_ENTER, key, 0,
+              argument ? ARGUMENT_SIZE : 0);
+    if (argument)
+        *(struct fdr_number *)step_append(step, ARGUMENT_SIZE) =
+            (struct fdr_number){.type = FDR_CALL_ARGUMENT, .value = *argument};
+}
+
+/* Whether the frame's entry is the segment's last record. A segment starts later than any frame of
+ * an earlier one. */
+INLINE bool step_can_take_back(const struct step *step, const struct frame *frame)
+{
+    return frame->to == progress_end(step->progress) && frame->start >= step->segment->start_ticks;
+}
+
+INLINE void step_take_back(struct step *step)
+{
+    const struct frame *frame = step->top;
+    const struct fdr_function *entry = (void *)((char *)step->segment + frame->from);
+    step->segment->last_ticks = frame->start - entry->delta;
+    step->progress -= frame->to - frame->from + PROGRESS_CALL + PROGRESS_DEPTH;
+}
+
+INLINE bool step_is_too_short(const struct step *step)
+{
+    return step->now - step->top->start < PEEK(process.min_ticks) &&
+           step_can_take_back(step, step->top);
+}
+
+INLINE bool step_may_fire(const struct step *step, uint32_t id)
+{
+    return step->now - step->top->start >= PEEK(process.trigger_ticks) &&
+           PEEK(process.ids[id]) & ID_WATCHED;
+}
+
+INLINE void step_write_exit(struct step *step, uint32_t id, enum fdr_function_kind kind)
+{
+    step_write_function(step, id, kind);
+    step->progress -= PROGRESS_DEPTH;
+}
+
+/* Ends the top frame, if that needs nothing of the slow path. */
+INLINE bool step_pop(struct step *step, uint32_t id, enum fdr_function_kind kind)
+{
+    step_read_clock(step);
+    if (UNLIKELY(step_may_fire(step, id)))
+        return false;
+    if (UNLIKELY(step_is_too_short(step)))
+        step_take_back(step);
+    else if (LIKELY(step_fits(step, step->track->exit_room)))
+        step_write_exit(step, id, kind);
+    else
+        return false;
+    return true;
+}
+
+INLINE void step_publish(const struct step *step)
+{
+    /* Acquired in pool_segment_progress(). */
+    atomic_store_explicit(&step->segment->progress, step->progress, memory_order_release);
+}
+
+/* False if a handler froze the segment without this step, which has then to be done again. */
+INLINE bool step_commit(const struct step *step)
+{
+    step_publish(step);
+    atomic_signal_fence(memory_order_seq_cst);
+    return LIKELY(step->track->segment == step->segment) ||
+           PEEK(step->segment->final) == step->progress;
+}
+
+INLINE bool step_commit_pop(const struct step *step)
+{
+    if (UNLIKELY(!step_commit(step)))
+        return false;
+    POKE(step->top->id, 0);
+    return true;
+}
+
+#endif

@@ -1,0 +1,108 @@
+#include "runtime/os/imports.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* With only the base and the dynamic section filled in. */
+static struct link_map link_map_of(const struct live_code *module)
+{
+    static ElfW(Dyn) none = {.d_tag = DT_NULL};
+    struct link_map map = {.l_addr = module->base, .l_ld = &none};
+    for (size_t i = 0; i < module->segment_count; i++)
+        if (module->segments[i].p_type == PT_DYNAMIC)
+            map.l_ld = (void *)(module->base + module->segments[i].p_vaddr);
+    return map;
+}
+
+static uintptr_t dynamic_value(const struct link_map *map, ElfW(Sxword) tag)
+{
+    const ElfW(Dyn) *entry = map->l_ld;
+    while (entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry->d_tag == tag ? entry->d_un.d_val : 0;
+}
+
+/* glibc relocates these in place, unless the section is read-only. */
+static const void *dynamic_pointer(const struct link_map *map, ElfW(Sxword) tag)
+{
+    uintptr_t value = dynamic_value(map, tag);
+    return (void *)(value && value < map->l_addr ? map->l_addr + value : value);
+}
+
+bool imports_link_map_needs(const struct link_map *module, const char *prefix)
+{
+    const char *strings = dynamic_pointer(module, DT_STRTAB);
+    for (const ElfW(Dyn) *entry = module->l_ld; strings && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED &&
+            !strncmp(strings + entry->d_un.d_val, prefix, strlen(prefix)))
+            return true;
+    return false;
+}
+
+bool imports_need(const struct live_code *module, const char *prefix)
+{
+    struct link_map map = link_map_of(module);
+    return imports_link_map_needs(&map, prefix);
+}
+
+static void write_slot(const struct live_code *module, _Atomic uintptr_t *slot, uintptr_t value)
+{
+    size_t size = (size_t)getpagesize();
+    uintptr_t page = (uintptr_t)slot / size * size;
+    /* The loader protects the whole pages of this segment, and its first. */
+    const ElfW(Phdr) *relro = live_segment_at(module, (uintptr_t)slot, PT_GNU_RELRO);
+    bool read_only = relro && page + size <= module->base + relro->p_vaddr + relro->p_memsz;
+    if (read_only && mprotect((void *)page, size, PROT_READ | PROT_WRITE))
+        return;
+    atomic_store(slot, value);
+    if (read_only)
+        mprotect((void *)page, size, PROT_READ);
+}
+
+static bool is_function_slot(const ElfW(Rela) * relocation)
+{
+    /* Neither CPU uses the other's numbers. */
+    uint32_t type = ELF64_R_TYPE(relocation->r_info);
+    return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT ||
+           type == R_AARCH64_GLOB_DAT;
+}
+
+static void redirect_table(const struct live_code *module, const ElfW(Rela) * table, size_t first,
+                           size_t end, const struct redirection *redirections, size_t count)
+{
+    struct link_map map = link_map_of(module);
+    const ElfW(Sym) *symbols = dynamic_pointer(&map, DT_SYMTAB);
+    const char *strings = dynamic_pointer(&map, DT_STRTAB);
+    for (size_t i = first; table && symbols && strings && i < end; i++) {
+        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
+        /* An undefined symbol with a value is its own PLT entry: the replacement would call itself.
+         */
+        if (!is_function_slot(&table[i]) || (symbol->st_shndx == SHN_UNDEF && symbol->st_value))
+            continue;
+        const char *name = strings + symbol->st_name;
+        if (name[0] == '_' && name[1] == 'Z')
+            continue;
+        _Atomic uintptr_t *slot = (void *)(module->base + table[i].r_offset);
+        for (const struct redirection *each = redirections; each < redirections + count; each++) {
+            if (*name != *each->name || !each->original || strcmp(name, each->name) != 0)
+                continue;
+            bool unbound = symbol->st_shndx == SHN_UNDEF &&
+                           live_segment_at(module, *slot, PT_LOAD) &&
+                           (!each->provider || imports_need(module, each->provider));
+            if (unbound || *slot == (uintptr_t)each->original)
+                write_slot(module, slot, (uintptr_t)each->replacement);
+        }
+    }
+}
+
+void imports_redirect(const struct live_code *module, const struct redirection *redirections,
+                      size_t count)
+{
+    struct link_map map = link_map_of(module);
+    redirect_table(module, dynamic_pointer(&map, DT_JMPREL), 0,
+                   dynamic_value(&map, DT_PLTRELSZ) / sizeof(ElfW(Rela)), redirections, count);
+    redirect_table(module, dynamic_pointer(&map, DT_RELA), dynamic_value(&map, DT_RELACOUNT),
+                   dynamic_value(&map, DT_RELASZ) / sizeof(ElfW(Rela)), redirections, count);
+}

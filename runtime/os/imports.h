@@ -1,0 +1,22 @@
+/* Reads and redirects what a loaded module takes from other libraries. */
+#ifndef RUNTIME_OS_IMPORTS_H
+#define RUNTIME_OS_IMPORTS_H
+
+#include "patcher/live.h"
+
+struct redirection {
+    const char *name;
+    void (*replacement)(void);
+    void *_Atomic original;       /* Imports are left alone while this is NULL. */
+    const char *_Atomic provider; /* If set, only modules that need this library bind to it. */
+};
+
+/* The module must have been relocated. */
+void imports_redirect(const struct live_code *module, const struct redirection *redirections,
+                      size_t count);
+
+/* Whether it needs a library whose name starts so. */
+bool imports_need(const struct live_code *module, const char *prefix);
+bool imports_link_map_needs(const struct link_map *module, const char *prefix);
+
+#endif

@@ -1,0 +1,19 @@
+/* What libluge.so asks of dlopen(). libluge.a may be in a program without it, and asks nothing.
+ * Context: own work, without the control lock. */
+#ifndef RUNTIME_OS_LOADER_H
+#define RUNTIME_OS_LOADER_H
+
+#include <stdbool.h>
+
+/* Privately: as a dependency, libelf and zlib would be in every lookup of the program's, and take
+ * the place of a plugin's own crc32() or inflate(). */
+void loader_load_libelf(void);
+/* Context: any. */
+bool loader_has_libelf(void);
+
+/* A symbol of a library that is loaded, but not in the global scope; or NULL. Opening it runs its
+ * constructors, so if `loading` is an address in a library that is being loaded, that one must need
+ * it. */
+void *loader_private_symbol(const char *library, const char *name, void *loading);
+
+#endif

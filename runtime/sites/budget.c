@@ -1,0 +1,289 @@
+/* The program earns credit as it uses the CPU, and pays for each call that is traced. In debt, the
+ * functions that are called most go off until the rest can be paid for. With credit in hand they
+ * are tried again, ever more rarely, because the program may have moved on. */
+#include "runtime/sites/budget.h"
+
+#include "runtime/os/lock.h"
+#include "runtime/sites/choices.h"
+#include "runtime/sites/ids.h"
+#include "runtime/sites/toggles.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define MS(count) ((count) * (int64_t)NS_PER_MS)
+#define QUICK_REVIEW (MS(1) / 4)
+#define STEADY_REVIEW MS(4)
+#define IDLE_REVIEW MS(16)
+#define WINDOW MS(40)
+#define FIRST_RETRY MS(50)
+#define LAST_RETRY MS(1000)
+#define CREDIT_SPAN MS(50) /* Of CPU time, whose earnings can be saved up. */
+
+enum { PPM = 1000000, SAMPLES_TO_JUDGE = 48, DEBT_SPANS = 4, SWITCHES_LOGGED = 16 };
+/* Scattered events miss the caches and the branch predictor, and switching and saving cost too: in
+ * real programs a call costs about twice what it does in a loop. */
+enum { SPENT_PERCENT = 45 };
+/* While tracing takes most of the time, what remains is hard to measure: so it is taken as at least
+ * this share, and one review removes no more than all but this share of the cost. */
+enum { ROUGH_SHARE = 8 };
+
+struct function {
+    int64_t retry_at;
+    uint32_t samples; /* In this window. */
+    uint8_t failures;
+    uint8_t switches;
+    bool listed; /* Among the throttled. */
+};
+
+struct id_list {
+    struct scratch memory;
+    size_t count;
+};
+
+struct samples samples;
+
+static struct budget {
+    int64_t share_ppm, sample_ns;
+    int64_t credit, cpu_ns, now;
+    uint32_t samples_read;
+    int64_t window_start, window_base, window_samples;
+    int64_t stored_samples; /* Fewer than window_samples if the queue overflowed. */
+    int64_t next_retry, pause;
+    bool on_trial; /* Something has just been switched, and the next window judges that. */
+    struct scratch functions;
+    struct id_list sampled, throttled;
+} budget;
+
+static uint32_t *ids_in(const struct id_list *list)
+{
+    return list->memory.bytes;
+}
+
+static bool append(struct id_list *list, uint32_t id)
+{
+    if (!scratch_reserve(&list->memory, (list->count + 1) * sizeof id))
+        return false;
+    ids_in(list)[list->count++] = id;
+    return true;
+}
+
+static struct function *function_of(uint32_t id)
+{
+    return (struct function *)budget.functions.bytes + id;
+}
+
+static int64_t most_credit(void)
+{
+    return CREDIT_SPAN * budget.share_ppm / PPM;
+}
+
+/* The process's clock sees a running thread's time only at the scheduler's ticks, up to 10 ms
+ * apart. Reading that thread's own clock brings it up to date. */
+static int64_t process_cpu_ns(void)
+{
+    enum { THREAD_CLOCK = 6, TID_SHIFT = 3 }; /* As pthread_getcpuclockid() encodes them. */
+    for (size_t i = 0; i < SAMPLED_CPUS; i++)
+        if (PEEK(samples.threads[i])) {
+            uint32_t tid = (uint32_t)atomic_exchange(&samples.threads[i], 0);
+            clock_ns((clockid_t)(~tid << TID_SHIFT | THREAD_CLOCK));
+        }
+    return (int64_t)clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+static void log_switch(uint32_t id, bool on)
+{
+    struct session *session = process.session;
+    struct function *function = function_of(id);
+    /* The last that is logged is an off, which marks the counts as partial for good. */
+    if (function->switches >= SWITCHES_LOGGED - 1)
+        return;
+    function->switches++;
+    struct fdr_budget_block block = {ticks_now(), session->image, id, on};
+    pool_add_block(&session->pool, FDR_BLOCK_BUDGET, &(struct iovec){&block, sizeof block}, 1);
+}
+
+void budget_start(const struct session *session)
+{
+    if (!session_options.budget_ppm)
+        return;
+    /* A forked child goes on with its parent's choices, and its own log has to tell them. */
+    struct budget parents = session->is_forked ? budget : (struct budget){0};
+    if (!session->is_forked) {
+        scratch_free(&budget.functions);
+        scratch_free(&budget.sampled.memory);
+        scratch_free(&budget.throttled.memory);
+    }
+    budget = parents;
+    budget.share_ppm = (int64_t)session_options.budget_ppm * SPENT_PERCENT / 100;
+    budget.sample_ns = (int64_t)fdr_event_cost_ps(&session->clock) * 2 * SAMPLE_PERIOD / 1000;
+    budget.credit = most_credit() / 4;
+    budget.cpu_ns = process_cpu_ns();
+    budget.samples_read = samples.count;
+    for (size_t i = 0; i < budget.throttled.count; i++) {
+        function_of(ids_in(&budget.throttled)[i])->switches = 0;
+        log_switch(ids_in(&budget.throttled)[i], false);
+    }
+    process.sampling = true;
+}
+
+/* Returns how many there were. */
+static uint32_t read_samples(void)
+{
+    uint32_t count = samples.count - budget.samples_read, end = ids_end();
+    budget.samples_read += count;
+    if (!scratch_reserve(&budget.functions, end * sizeof(struct function)))
+        return count;
+    for (uint32_t back = 1; back <= MIN(count, SAMPLE_SLOTS); back++) {
+        uint32_t id = PEEK(samples.ids[(budget.samples_read - back) % SAMPLE_SLOTS]);
+        budget.stored_samples++;
+        if (id && id < end && (function_of(id)->samples || append(&budget.sampled, id)))
+            function_of(id)->samples++;
+    }
+    return count;
+}
+
+static void open_window(void)
+{
+    while (budget.sampled.count)
+        function_of(ids_in(&budget.sampled)[--budget.sampled.count])->samples = 0;
+    budget.window_start = budget.now;
+    budget.window_base = budget.window_samples = budget.stored_samples = 0;
+}
+
+static int most_sampled_first(const void *left, const void *right)
+{
+    uint32_t a = function_of(*(const uint32_t *)left)->samples,
+             b = function_of(*(const uint32_t *)right)->samples;
+    return (a < b) - (a > b);
+}
+
+static int64_t window_cost(void)
+{
+    return budget.window_samples * budget.sample_ns;
+}
+
+static int64_t window_allowance(void)
+{
+    return MAX(budget.window_base, window_cost() / ROUGH_SHARE) * budget.share_ppm / PPM;
+}
+
+static void throttle(uint32_t id)
+{
+    struct function *function = function_of(id);
+    /* A function that stayed on for long starts afresh. */
+    if (budget.now - function->retry_at > LAST_RETRY)
+        function->failures = 0;
+    function->retry_at = budget.now + MIN(FIRST_RETRY << function->failures, LAST_RETRY);
+    function->failures += FIRST_RETRY << function->failures < LAST_RETRY;
+    function->listed = function->listed || append(&budget.throttled, id);
+    log_switch(id, false);
+}
+
+static int throttle_hottest(void *unused)
+{
+    (void)unused;
+    uint32_t *ids = ids_in(&budget.sampled);
+    qsort(ids, budget.sampled.count, sizeof *ids, most_sampled_first);
+    /* What pinned functions cost is the user's choice, and the others do not pay for it. */
+    int64_t remaining = 0, count = 0;
+    for (size_t i = 0; i < budget.sampled.count; i++) {
+        uint8_t choice = id_tables->choices[ids[i]];
+        if (choice & CHOICE_PINNED || !choice_is_on(choice))
+            function_of(ids[i])->samples = 0;
+        remaining += function_of(ids[i])->samples;
+    }
+    int64_t goal =
+        MAX(budget.stored_samples * window_allowance() / window_cost(), remaining / ROUGH_SHARE);
+    for (size_t i = 0; i < budget.sampled.count && remaining > goal; i++) {
+        if (function_of(ids[i])->samples && choices_throttle(ids[i], true)) {
+            remaining -= function_of(ids[i])->samples;
+            throttle(ids[i]);
+            count++;
+        }
+    }
+    return (int)count;
+}
+
+/* A program that has gone idle earns no credit, and is tried all the same, later. */
+static bool is_due(const struct function *function)
+{
+    return function->retry_at + (budget.credit >= most_credit() / 2 ? 0 : LAST_RETRY) <= budget.now;
+}
+
+/* Also switches off the exits that had to stay on for open calls. */
+static int retry_throttled(void *unused)
+{
+    (void)unused;
+    uint32_t *ids = ids_in(&budget.throttled);
+    size_t kept = 0;
+    int count = 0;
+    for (size_t i = 0; i < budget.throttled.count; i++) {
+        struct function *function = function_of(ids[i]);
+        bool due = is_due(function);
+        bool still_ours =
+            id_tables->choices[ids[i]] & CHOICE_THROTTLED && choices_throttle(ids[i], !due);
+        if (still_ours && due) {
+            function->retry_at = budget.now;
+            log_switch(ids[i], true);
+            count++;
+        }
+        if ((function->listed = still_ours && !due))
+            ids[kept++] = ids[i];
+    }
+    budget.throttled.count = kept;
+    return count;
+}
+
+static bool has_retry_due(void)
+{
+    bool due = false;
+    for (size_t i = 0; i < budget.throttled.count; i++)
+        due |= is_due(function_of(ids_in(&budget.throttled)[i]));
+    return due || (budget.throttled.count && toggles_left_exits_on());
+}
+
+static int review(void *unused)
+{
+    (void)unused;
+    if (!process.session)
+        return (int)IDLE_REVIEW;
+    int64_t cpu_ns = process_cpu_ns(), count = read_samples();
+    int64_t cost = count * budget.sample_ns, base = cpu_ns - budget.cpu_ns - cost;
+    budget.cpu_ns = cpu_ns;
+    budget.now = (int64_t)clock_ns(CLOCK_MONOTONIC);
+    budget.credit += base * budget.share_ppm / PPM - cost;
+    budget.credit = MAX(MIN(budget.credit, most_credit()), -DEBT_SPANS * most_credit());
+    budget.window_base += base;
+    budget.window_samples += count;
+
+    int switched = 0;
+    bool judged = budget.window_samples >= SAMPLES_TO_JUDGE,
+         old = budget.now - budget.window_start > WINDOW;
+    if (judged && window_cost() > window_allowance() && (budget.credit < 0 || budget.on_trial))
+        switched = modules_update(throttle_hottest, NULL);
+    if (switched <= 0 && budget.now >= budget.next_retry && has_retry_due()) {
+        budget.next_retry = budget.now + FIRST_RETRY;
+        switched = modules_update(retry_throttled, NULL);
+    }
+    budget.on_trial = switched > 0 || (budget.on_trial && !judged && !old);
+    if (switched > 0 || (old && judged))
+        open_window();
+    if (switched > 0) {
+        /* What was sampled while the sleds were being switched belongs to the past. */
+        budget.credit -= (samples.count - budget.samples_read) * budget.sample_ns;
+        budget.samples_read = samples.count;
+    }
+    budget.pause = switched > 0 ? QUICK_REVIEW
+                                : MIN(MAX(2 * budget.pause, QUICK_REVIEW),
+                                      count ? STEADY_REVIEW : IDLE_REVIEW);
+    return (int)budget.pause;
+}
+
+uint64_t budget_review(void)
+{
+    /* A forked child gets a log only by recording something. */
+    int wait = *process.epoch >= EPOCH_FIRST ? locked_call(review, NULL) : 0;
+    return (uint64_t)(wait > 0 ? wait : IDLE_REVIEW);
+}

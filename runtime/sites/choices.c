@@ -1,0 +1,272 @@
+#include "runtime/sites/choices.h"
+
+#include "patcher/globs.h"
+#include "runtime/sites/ids.h"
+#include "runtime/sites/scopes.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* A luge_on() or luge_off() by glob, kept for libraries that are loaded later. */
+struct rule {
+    struct rule *next;
+    option_globs globs;
+    struct glob_set *set;
+    bool on;
+};
+
+static struct glob_set *only, *skip, *triggers[TRIGGERS_MAX];
+static size_t trigger_count;
+static struct rule *rules;
+static bool all_on;
+
+static uint8_t *choices_of(const struct module *module)
+{
+    return id_tables->choices + module->library->first_id;
+}
+
+static void mark_dirty(struct module *module, uint32_t first, uint32_t end)
+{
+    module->dirty_first = module->dirty_end ? MIN(module->dirty_first, first) : first;
+    module->dirty_end = MAX(module->dirty_end, end);
+}
+
+bool choices_watch(uint32_t id, const char *name)
+{
+    uint8_t flags = 0;
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < trigger_count; i++) {
+        if (glob_set_match(triggers[i], name) && session_options.triggers.ns[i] < least) {
+            least = session_options.triggers.ns[i];
+            flags = (uint8_t)(ID_WATCHED | i << ID_TRIGGER_SHIFT);
+        }
+    }
+    POKE(process.ids[id], (PEEK(process.ids[id]) & ID_RECORDED) | flags);
+    return flags;
+}
+
+static void classify(struct module *module)
+{
+    uint8_t *choices = choices_of(module);
+    for (uint32_t i = 0; i < module->map.function_count; i++) {
+        const char *name = sled_map_name(&module->map, i);
+        bool watched = choices_watch(module->library->first_id + i, name);
+        bool named = only && glob_set_match(only, name),
+             skipped = skip && glob_set_match(skip, name);
+        choices[i] &= CHOICE_ON;
+        if (watched || (!skipped && (named || !only)))
+            choices[i] |= watched || named ? CHOICE_ALLOWED | CHOICE_PINNED : CHOICE_ALLOWED;
+    }
+    mark_dirty(module, 0, module->map.function_count);
+}
+
+static int switch_all(struct module *module, bool on)
+{
+    uint8_t *choices = choices_of(module);
+    uint32_t count = module->map.function_count;
+    int changed = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint8_t before = choices[i];
+        uint8_t after = on ? before | (before & CHOICE_ALLOWED ? CHOICE_ON : 0)
+                           : before & ~(CHOICE_ON | CHOICE_THROTTLED);
+        changed += choice_is_on(before) != choice_is_on(after);
+        choices[i] = after;
+    }
+    mark_dirty(module, 0, count);
+    return changed;
+}
+
+void choices_set(struct module *module, uint32_t first, uint32_t end, bool on)
+{
+    for (uint8_t *choice = choices_of(module) + first; choice < choices_of(module) + end; choice++)
+        *choice =
+            (*choice & ~(CHOICE_ON | CHOICE_THROTTLED)) | (on ? CHOICE_ON | CHOICE_PINNED : 0);
+    mark_dirty(module, first, end);
+}
+
+static int apply_rule(struct module *module, const struct rule *rule)
+{
+    int changed = 0;
+    for (uint32_t i = 0; i < module->map.function_count; i++) {
+        if (!glob_set_match(rule->set, sled_map_name(&module->map, i)))
+            continue;
+        changed += choice_is_on(choices_of(module)[i]) != rule->on;
+        choices_set(module, i, i + 1, rule->on);
+    }
+    return changed;
+}
+
+void choices_admit(struct module *module)
+{
+    memset(choices_of(module), 0, module->map.function_count);
+    classify(module);
+    switch_all(module, all_on);
+    for (const struct rule *rule = rules; rule; rule = rule->next)
+        apply_rule(module, rule);
+    if (process.session)
+        choices_note_matches(process.session);
+}
+
+static void remove_rule(struct rule **link)
+{
+    struct rule *rule = *link;
+    *link = rule->next;
+    glob_set_free(rule->set);
+    options_free_globs(&rule->globs);
+    free(rule);
+}
+
+static bool same_globs(const option_globs *a, const option_globs *b)
+{
+    size_t same = 0;
+    while (a->count == b->count && same < a->count && !strcmp(a->items[same], b->items[same]))
+        same++;
+    return a->count == b->count && same == a->count;
+}
+
+/* It replaces an earlier rule with the same globs, so toggling in a loop takes no memory. */
+static struct rule *add_rule(const option_globs *globs, bool on)
+{
+    struct rule **link = &rules;
+    while (*link) {
+        if (same_globs(&(*link)->globs, globs))
+            remove_rule(link);
+        else
+            link = &(*link)->next;
+    }
+    struct rule *rule = *link = calloc(1, sizeof *rule);
+    if (!rule)
+        return NULL;
+    rule->on = on;
+    rule->globs.items = calloc(globs->count + 1, sizeof(char *));
+    while (rule->globs.items && rule->globs.count < globs->count &&
+           (rule->globs.items[rule->globs.count] = strdup(globs->items[rule->globs.count])))
+        rule->globs.count++;
+    if (rule->globs.count == globs->count &&
+        (rule->set = glob_set_new(rule->globs.items, globs->count)))
+        return rule;
+    remove_rule(link);
+    return NULL;
+}
+
+static int switch_everything(bool on)
+{
+    for (struct rule **link = &rules; *link;) {
+        if (on && (*link)->on)
+            link = &(*link)->next;
+        else
+            remove_rule(link);
+    }
+    all_on = on;
+    int changed = 0;
+    FOR_EACH_MODULE(module)
+        changed += switch_all(module, on);
+    return changed;
+}
+
+int choices_switch(void *pointer)
+{
+    struct switch_request *request = pointer;
+    if (!request->globs)
+        return switch_everything(request->on);
+    const struct rule *rule = add_rule(request->globs, request->on);
+    if (!rule)
+        return -ENOMEM;
+    int changed = 0;
+    FOR_EACH_MODULE(module)
+        changed += apply_rule(module, rule);
+    bool any = false;
+    for (size_t i = request->globs->count; i--;) {
+        if (glob_set_was_matched(rule->set, i))
+            any = true;
+        else
+            request->unmatched = request->globs->items[i];
+    }
+    return any || !request->globs->count ? changed : -ENOENT;
+}
+
+int choices_repeat(void *unused)
+{
+    (void)unused;
+    FOR_EACH_MODULE(module)
+        mark_dirty(module, 0, module->map.function_count);
+    return 0;
+}
+
+static bool make_set(struct glob_set **set, char *const *globs, size_t count)
+{
+    glob_set_free(*set);
+    *set = count ? glob_set_new(globs, count) : NULL;
+    return *set || !count;
+}
+
+int choices_configure(bool reset)
+{
+    const struct options *options = &session_options;
+    bool made = make_set(&only, options->only.items, options->only.count);
+    made &= make_set(&skip, options->skip.items, options->skip.count);
+    for (size_t i = 0; i < TRIGGERS_MAX; i++)
+        made &= make_set(&triggers[i], options->triggers.globs.items + i,
+                         i < options->triggers.globs.count);
+    trigger_count = made ? options->triggers.globs.count : 0;
+    if (!made)
+        return -ENOMEM;
+    FOR_EACH_MODULE(module)
+        classify(module);
+    scopes_classify();
+    if (reset) {
+        switch_everything(false);
+        switch_everything(!options->off);
+    }
+    return 0;
+}
+
+bool choices_throttle(uint32_t id, bool throttled)
+{
+    uint8_t *choice = &id_tables->choices[id];
+    if (!(*choice & CHOICE_ON) || *choice & CHOICE_PINNED)
+        return false;
+    FOR_EACH_MODULE(module) {
+        uint32_t function = id - module->library->first_id;
+        if (function < module->map.function_count) {
+            *choice = (*choice & ~CHOICE_THROTTLED) | (throttled ? CHOICE_THROTTLED : 0);
+            mark_dirty(module, function, function + 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool was_matched(size_t number)
+{
+    const struct options *options = &session_options;
+    if (number < options->triggers.globs.count)
+        return number < trigger_count && glob_set_was_matched(triggers[number], 0);
+    if ((number -= options->triggers.globs.count) < options->only.count)
+        return only && glob_set_was_matched(only, number);
+    return skip && glob_set_was_matched(skip, number - options->only.count);
+}
+
+void choices_note_matches(struct session *session)
+{
+    _Atomic uint64_t *matched = session->pool.header->matched_globs;
+    const char *option;
+    for (size_t i = 0; i < POOL_MATCH_WORDS * 64UL && options_glob(&session_options, i, &option);
+         i++)
+        if (was_matched(i))
+            matched[i / 64] |= 1ULL << i % 64;
+}
+
+struct choice_counts choices_count(void)
+{
+    struct choice_counts counts = {0};
+    FOR_EACH_MODULE(module) {
+        for (uint32_t i = 0; i < module->map.function_count; i++) {
+            counts.on += live_groups(&module->code, i) & LIVE_ENTRIES;
+            counts.throttled += !!(choices_of(module)[i] & CHOICE_THROTTLED);
+        }
+    }
+    return counts;
+}

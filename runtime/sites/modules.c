@@ -1,0 +1,260 @@
+#include "runtime/sites/modules.h"
+
+#include "runtime/entry/hooks.h"
+#include "runtime/event/arch/arch.h"
+#include "runtime/os/imports.h"
+#include "runtime/os/notice.h"
+#include "runtime/session/fork.h"
+#include "runtime/sites/choices.h"
+#include "runtime/sites/ids.h"
+#include "runtime/sites/module_file.h"
+#include "runtime/sites/toggles.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+static struct module *modules; /* In the loader's order. */
+static struct library *libraries;
+static struct library *_Atomic objects[XRAY_OBJECTS];
+static _Atomic uint32_t object_count = 1; /* 0 is the executable's. */
+static _Atomic bool watched;
+static bool some_module_links_luge;
+static unsigned long long seen_loads, seen_unloads;
+static void *just_loaded;
+
+struct module *modules_first(void)
+{
+    return modules;
+}
+
+bool modules_are_watched(void)
+{
+    return watched;
+}
+
+const struct library *modules_library(uint32_t object)
+{
+    return object < XRAY_OBJECTS ? objects[object] : NULL;
+}
+
+uint32_t modules_object_count(void)
+{
+    return object_count;
+}
+
+uint32_t modules_function_count(void)
+{
+    uint32_t count = 0;
+    FOR_EACH_MODULE(module)
+        count += module->map.function_count;
+    return count;
+}
+
+bool modules_want_tracing(void)
+{
+    return libraries || some_module_links_luge;
+}
+
+static void describe(const struct module *module, struct session *session)
+{
+    struct library *library = module->library;
+    if (library->described_in == session->pool_number)
+        return;
+    library->described_in = session->pool_number;
+    struct fdr_load_block load = {library->key, session->image, library->first_id};
+    if (!module_add_names(module, &session->pool) ||
+        !pool_add_block(&session->pool, FDR_BLOCK_LOAD, &(struct iovec){&load, sizeof load}, 1))
+        notice("the log has no room for the names of %s; free some disk space", module->path);
+}
+
+void modules_describe(struct session *session)
+{
+    FOR_EACH_MODULE(module)
+        describe(module, session);
+}
+
+static struct library *library_for(const struct module *module, bool is_executable)
+{
+    uint64_t key = module_key(module);
+    uint32_t count = module->map.function_count;
+    for (struct library *library = libraries; library; library = library->next)
+        if (library->key == key && library->function_count == count && !library->module)
+            return library;
+    struct library *library = calloc(1, sizeof *library);
+    if (!library || !(library->first_id = ids_allocate(count))) {
+        free(library);
+        return NULL;
+    }
+    library->key = key;
+    library->function_count = count;
+    if (is_executable || object_count < XRAY_OBJECTS) {
+        uint32_t object = is_executable ? 0 : object_count++;
+        for (uint32_t i = 0; i < count; i++)
+            id_tables->packed[library->first_id + i] = object << XRAY_FUNCTION_BITS | (i + 1);
+        objects[object] = library;
+    }
+    library->next = libraries;
+    return libraries = library;
+}
+
+static const char *open_sleds(struct module *module, bool is_executable)
+{
+    module->code.map = &module->map;
+    module->code.trampolines = arch_trampolines;
+    if (!live_open(&module->code))
+        return "out of memory";
+    if (!(module->library = library_for(module, is_executable)))
+        return "a process can trace 4,194,303 functions; build fewer with sleds";
+    module->code.first_id = module->library->first_id;
+    module->library->module = module;
+    if (process.session)
+        describe(module, process.session);
+    choices_admit(module);
+    return NULL;
+}
+
+static void unload(struct module **link)
+{
+    struct module *module = *link;
+    *link = module->next;
+    if (module->library)
+        module->library->module = NULL;
+    live_close(&module->code);
+    sled_map_free(&module->map);
+    free(module->path);
+    free(module);
+}
+
+/* NULL if it has to be tried again later. */
+static struct module *load(const struct dl_phdr_info *loaded, uint64_t fingerprint,
+                           bool is_executable)
+{
+    struct module *module = calloc(1, sizeof *module);
+    if (!module)
+        return NULL;
+    module->fingerprint = fingerprint;
+    module->code = (struct live_code){.base = loaded->dlpi_addr,
+                                      .segments = loaded->dlpi_phdr,
+                                      .segment_count = loaded->dlpi_phnum};
+    const char *failure = module_read(module, loaded);
+    if (!failure && module->map.function_count)
+        failure = open_sleds(module, is_executable);
+    /* Most libraries that cannot be read never had sleds. */
+    bool links_luge = imports_need(&module->code, "libluge.so");
+    if (failure && (links_luge || is_executable || module->map.function_count))
+        warning("%s is not traced: %s", module->path ? module->path : loaded->dlpi_name, failure);
+    some_module_links_luge |= links_luge;
+    if (failure == module_no_descriptor || failure == module_no_libelf)
+        unload(&module);
+    return module;
+}
+
+struct scan {
+    struct module **link;
+    bool after_unloads;
+    bool is_first;
+};
+
+static bool is_still(const struct module *module, const struct dl_phdr_info *loaded,
+                     const struct scan *scan)
+{
+    return module->code.segments == loaded->dlpi_phdr &&
+           (!scan->after_unloads || (module->fingerprint == module_fingerprint(loaded) &&
+                                     !live_was_reloaded(&module->code)));
+}
+
+static void *address_in(const struct dl_phdr_info *loaded)
+{
+    const ElfW(Phdr) *segment = loaded->dlpi_phdr;
+    while (segment < loaded->dlpi_phdr + loaded->dlpi_phnum - 1 && segment->p_type != PT_LOAD)
+        segment++;
+    return (void *)(loaded->dlpi_addr + segment->p_vaddr);
+}
+
+/* The loader appends what it loads. So known modules that stand before this one are gone, and if
+ * this one is new, all that remain are. */
+static int visit(struct dl_phdr_info *loaded, size_t size, void *pointer)
+{
+    (void)size;
+    struct scan *scan = pointer;
+    bool is_executable = scan->is_first;
+    scan->is_first = false;
+    if ((uintptr_t)address_in(loaded) == getauxval(AT_SYSINFO_EHDR))
+        return 0;
+    while (*scan->link && !is_still(*scan->link, loaded, scan))
+        unload(scan->link);
+    if (!*scan->link) {
+        struct dl_find_object found;
+        /* Another thread's dlopen() has not relocated it yet, nor those after it. */
+        if ((!is_executable && _dl_find_object(address_in(loaded), &found)) ||
+            !(*scan->link = load(loaded, module_fingerprint(loaded), is_executable))) {
+            seen_loads = 0;
+            return 1;
+        }
+    }
+    scan->link = &(*scan->link)->next;
+    return 0;
+}
+
+void modules_note_load(void *address)
+{
+    just_loaded = address;
+}
+
+static void catch_up(const struct dl_phdr_info *counts)
+{
+    if (counts->dlpi_adds != seen_loads || counts->dlpi_subs != seen_unloads) {
+        struct scan scan = {&modules, counts->dlpi_subs != seen_unloads, true};
+        seen_loads = counts->dlpi_adds;
+        seen_unloads = counts->dlpi_subs;
+        dl_iterate_phdr(visit, &scan);
+        while (*scan.link)
+            unload(scan.link);
+    }
+    /* A library that comes back as it was looks unchanged, but its imports are fresh. */
+    for (struct module *module = modules; module && modules_want_tracing(); module = module->next) {
+        if (!module->hooked ||
+            (just_loaded && live_segment_at(&module->code, (uintptr_t)just_loaded, PT_LOAD)))
+            hooks_install(&module->code);
+        module->hooked = true;
+    }
+    just_loaded = NULL;
+}
+
+struct update {
+    int (*choose)(void *);
+    void *argument;
+    int result;
+};
+
+/* The loader holds its list lock while it calls this, and while it unmaps a library. */
+static int update_frozen(struct dl_phdr_info *first, size_t size, void *pointer)
+{
+    (void)size;
+    struct update *update = pointer;
+    catch_up(first);
+    update->result = update->choose ? update->choose(update->argument) : 0;
+    int error = toggles_apply();
+    if (error)
+        update->result = error;
+    return 1;
+}
+
+int modules_update(int (*choose)(void *), void *argument)
+{
+    if (!watched) {
+        if (!ids_start()) {
+            notice("cannot trace: no memory for the table of functions; raise `ulimit -v`");
+            return -ENOMEM;
+        }
+        arch_start();
+        fork_watch();
+        watched = true;
+    }
+    struct update update = {choose, argument, 0};
+    dl_iterate_phdr(update_frozen, &update);
+    return update.result;
+}
