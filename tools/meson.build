@@ -16,6 +16,7 @@ tool_sources += files(
   'record/child.c',
   'record/closing.c',
   'record/control.c',
+  'record/preload.c',
   'record/record.c',
   'record/remote.c',
 )

@@ -1,9 +1,9 @@
 #include "tools/record/child.h"
 
 #include "fdr/pool/pool.h"
-#include "tools/base/layout.h"
 #include "tools/base/message.h"
 #include "tools/base/text.h"
+#include "tools/record/preload.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -14,8 +14,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define LIBRARY "libluge.so.0"
 
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127, KILLED_BASE = 128 };
 /* A daemon may be between a fork and an exec, and so out of the pool for a moment. */
@@ -106,34 +104,10 @@ void child_prepare(void)
     witness_socket = sockets[0];
 }
 
-static void extend_variable(const char *name, const char *addition)
-{
-    const char *old = getenv(name);
-    struct text value = {0};
-    text_format(&value, "%s%s%s", old ? old : "", old && *old ? ":" : "", addition);
-    setenv(name, text_string(&value), true);
-    text_free(&value);
-}
-
 void child_start(char **command, const char *pool_address)
 {
-    const char *folder = layout_library_folder();
-    struct text library = {0};
-    text_format(&library, "%s/" LIBRARY, folder);
-    if (access(text_string(&library), R_OK))
-        fail(EXIT_FAILURE, "cannot read %s: %s; install Luge again", library.start,
-             strerror(errno));
-    /* LD_PRELOAD is split at spaces. */
-    if (strchr(folder, ' '))
-        extend_variable("LD_LIBRARY_PATH", folder);
-    extend_variable("LD_PRELOAD", strchr(folder, ' ') ? LIBRARY : library.start);
-    /* ASan refuses to run behind a preloaded library, lest it replace malloc(). Ours does not. */
-    extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
-    /* LLVM's runtime, if it is linked, would take the sleds before we come. */
-    if (getenv("XRAY_OPTIONS"))
-        extend_variable("XRAY_OPTIONS", "patch_premain=false");
+    preload_set_environment();
     setenv(POOL_VARIABLE, pool_address, true);
-    text_free(&library);
 
     if ((child = fork()) < 0)
         fail(EXIT_FAILURE, "cannot start %s: %s", command[0], strerror(errno));

@@ -1,0 +1,9 @@
+/* Gets libluge into the programs that `luge record` runs. */
+#ifndef TOOLS_RECORD_PRELOAD_H
+#define TOOLS_RECORD_PRELOAD_H
+
+/* Sets LD_PRELOAD and its kin in this process, for the command to inherit. Ends the process if
+ * Luge's libraries are missing. */
+void preload_set_environment(void);
+
+#endif
