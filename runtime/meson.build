@@ -26,6 +26,7 @@ runtime_objects = static_library(
   'os/mappings.c',
   'entry/memory_lock.c',
   'sites/module_file.c',
+  'sites/module_read.c',
   'sites/modules.c',
   'os/notice.c',
   'session/recording.c',

@@ -1,4 +1,4 @@
-/* Finds and reads the file that a loaded module came from. Context: the control lock. */
+/* Tells modules apart, and puts their names in the log. Context: the control lock. */
 #ifndef RUNTIME_SITES_MODULE_FILE_H
 #define RUNTIME_SITES_MODULE_FILE_H
 
@@ -6,11 +6,6 @@
 
 /* Differs for different files, as far as their headers and build ids tell. */
 uint64_t module_fingerprint(const struct dl_phdr_info *loaded);
-
-/* Sets `path` and `map`. Returns NULL, or why the module cannot be traced. These reasons may pass:
- */
-extern const char module_no_descriptor[], module_no_libelf[];
-const char *module_read(struct module *module, const struct dl_phdr_info *loaded);
 
 /* Differs for different sets of names. */
 uint64_t module_key(const struct module *module);

@@ -8,6 +8,7 @@
 #include "runtime/sites/choices.h"
 #include "runtime/sites/ids.h"
 #include "runtime/sites/module_file.h"
+#include "runtime/sites/module_read.h"
 #include "runtime/sites/toggles.h"
 
 #include <dlfcn.h>
