@@ -103,17 +103,23 @@ __attribute__((constructor(101))) static void start_once(void)
         read_environment();
 }
 
-/* Every library's _init() calls this, if it exists, before the library's constructors. It was meant
- * for gprof, and is the one notice of dlopen() that changes nothing for the program. */
-EXPORT void __gmon_start__(void)
+/* The module at this address has been loaded, and its constructors are about to run. */
+EXPORT void luge_loaded_(void *address)
 {
     start_once();
     if (!modules_are_watched())
         return;
-    hooks_resolve(__builtin_return_address(0));
+    hooks_resolve(address);
     self.unasked = true;
-    locked_call(catch_up, __builtin_return_address(0));
+    locked_call(catch_up, address);
     self.unasked = false;
+}
+
+/* Every library's _init() calls this, if it exists, before the library's constructors. It was meant
+ * for gprof, and is the one notice of dlopen() that changes nothing for the program. */
+EXPORT void __gmon_start__(void)
+{
+    luge_loaded_(__builtin_return_address(0));
 }
 
 static int finish(void *unused)
