@@ -13,7 +13,7 @@ unit_suites = {
   },
   'write': {'sources': ['unit/written_log.c'], 'dependencies': [fdr]},
   'percentiles': {
-    'sources': ['../tools/base/array.c', '../tools/base/message.c', '../tools/report/percentiles.c'],
+    'sources': ['../tools/base/array.c', '../tools/base/message.c', '../tools/stats/percentiles.c'],
   },
   'sled_code': {'dependencies': [patcher, capstone]},
   'sled_map': {'dependencies': [patcher]},

@@ -1,5 +1,5 @@
-tool_sources = files('main.c', 'base/message.c')
-tool_sources += files('cc/argv.c', 'cc/clang.c', 'cc/command.c', 'cc/request.c', 'base/layout.c')
+tool_sources = files('main.c')
+tool_sources += files('cc/argv.c', 'cc/clang.c', 'cc/command.c', 'cc/request.c')
 tool_sources += files(
   'cc/gcc/aarch64.c',
   'cc/gcc/assembly.c',
@@ -20,40 +20,57 @@ tool_sources += files(
   'record/record.c',
   'record/remote.c',
 )
-trace_sources = files(
+tool_sources += files(
   'base/array.c',
-  'base/destination.c',
   'base/digits.c',
   'base/flags.c',
-  'base/gzip.c',
+  'base/human.c',
+  'base/layout.c',
+  'base/message.c',
   'base/parallel.c',
   'base/progress.c',
   'base/table.c',
   'base/text.c',
-  'base/yaml_text.c',
-  'trace/abridge.c',
-  'trace/catalog.c',
-  'trace/cuts.c',
-  'trace/debug_file.c',
-  'trace/demangle.c',
-  'trace/edge_store.c',
-  'trace/functions.c',
+)
+tool_sources += files(
+  'names/abridge.c',
+  'names/debug_file.c',
+  'names/demangle.c',
+  'names/symbols.c',
+)
+tool_sources += files(
+  'trace/calls/cuts.c',
+  'trace/calls/edge_store.c',
+  'trace/calls/match.c',
+  'trace/calls/stitch.c',
+  'trace/calls/survey.c',
+  'trace/calls/walk.c',
+  'trace/functions/catalog.c',
+  'trace/functions/display_names.c',
+  'trace/functions/registry.c',
   'trace/input.c',
+  'trace/instr_map.c',
   'trace/load.c',
-  'trace/match.c',
-  'trace/names.c',
   'trace/open.c',
   'trace/place.c',
   'trace/records.c',
   'trace/request.c',
-  'trace/stitch.c',
-  'trace/survey.c',
-  'trace/symbols.c',
-  'trace/walk.c',
   'trace/warnings.c',
   'trace/yaml_input.c',
 )
-convert_sources = files(
+tool_sources += files(
+  'stats/percentiles.c',
+  'stats/profile.c',
+  'stats/stacks.c',
+)
+tool_sources += files(
+  'output/destination.c',
+  'output/gzip.c',
+  'output/labels.c',
+  'output/sheet.c',
+  'output/yaml_text.c',
+)
+tool_sources += files(
   'convert/chrome.c',
   'convert/command.c',
   'convert/perfetto.c',
@@ -62,23 +79,19 @@ convert_sources = files(
   'convert/totals.c',
   'convert/yaml.c',
 )
-report_sources = files(
+tool_sources += files(
   'report/flame.c',
   'report/flame_svg.c',
-  'base/human.c',
   'report/lines.c',
-  'report/percentiles.c',
-  'report/profile.c',
   'report/replay.c',
   'report/report.c',
-  'report/sheet.c',
   'report/slowest.c',
-  'report/stacks.c',
   'report/summary.c',
+)
+tool_sources += files(
   'view/server.c',
   'view/view.c',
 )
-tool_sources += trace_sources + convert_sources
 tool_sources += files(
   'xray/account.c',
   'xray/call_graph.c',
@@ -90,7 +103,7 @@ tool_sources += files(
   'xray/graph_diff.c',
   'xray/latencies.c',
   'xray/stack.c',
-) + report_sources
+)
 tool_dependencies = [fdr, patcher, capstone, libiberty, threads]
 tool_dependencies += [dependency('libdeflate'), dependency('libdw'), dependency('yaml-0.1'), dependency('zlib'), cc.find_library('m')]
 

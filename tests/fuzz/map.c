@@ -1,8 +1,9 @@
 /* Any bytes are refused, or give an instrumentation map whose names can be shown. */
 #include "tests/fuzz/fuzz.h"
-#include "tools/trace/abridge.h"
-#include "tools/trace/demangle.h"
-#include "tools/trace/symbols.h"
+#include "tools/names/abridge.h"
+#include "tools/names/demangle.h"
+#include "tools/names/symbols.h"
+#include "tools/trace/instr_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

@@ -42,6 +42,13 @@ def test_unknown_option_is_a_usage_error(command):
     assert result.stdout == ""
 
 
+@pytest.mark.parametrize("flag", ["--min_duration 1us", "-min-duration=1us", "--output a.xray"])
+@pytest.mark.parametrize("end", [[], ["--"]])
+def test_flags_end_where_the_command_starts(flag, end):
+    result = luge("record", *flag.split(), *end, "printf", "%s ", "--ring", "--", "-o")
+    assert result.stdout == "--ring -- -o "
+
+
 def test_mistyped_command_gets_a_suggestion():
     assert "`luge report`" in luge("reprot", status=2).stderr
     assert "usage:" in luge(status=2).stderr

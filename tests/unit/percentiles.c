@@ -1,4 +1,4 @@
-#include "tools/report/percentiles.h"
+#include "tools/stats/percentiles.h"
 #include "tests/unit/suite.h"
 #include "tools/base/array.h"
 

@@ -126,18 +126,14 @@ static _Noreturn void print_help(const struct usage *usage, const struct flag *c
     exit(EXIT_SUCCESS);
 }
 
-void flags_parse(int argc, char **argv, const struct usage *usage, const struct flag *const *tables,
-                 struct words *operands)
+/* Returns the index of the first word from `first` on that is an operand or `--`, or else argc. */
+static int take_flags(int argc, char **argv, int first, const struct usage *usage,
+                      const struct flag *const *tables)
 {
-    bool flags_ended = false;
-    for (int i = 1; i < argc; i++) {
+    for (int i = first; i < argc; i++) {
         const char *word = argv[i];
-        if (flags_ended || word[0] != '-' || !word[1]) {
-            words_add(operands, word);
-            continue;
-        }
-        if ((flags_ended = !strcmp(word, "--")))
-            continue;
+        if (word[0] != '-' || !word[1] || !strcmp(word, "--"))
+            return i;
         const char *start = word + 1 + (word[1] == '-'), *end = strchrnul(start, '=');
         struct bytes name = {start, (size_t)(end - start)};
         int spelled = (int)(end - word);
@@ -154,4 +150,22 @@ void flags_parse(int argc, char **argv, const struct usage *usage, const struct 
         if (expected)
             fail(EXIT_USAGE, "%.*s takes %s, not '%s'", spelled, word, expected, value);
     }
+    return argc;
+}
+
+void flags_parse(int argc, char **argv, const struct usage *usage, const struct flag *const *tables,
+                 struct words *operands)
+{
+    int i = 1;
+    while ((i = take_flags(argc, argv, i, usage, tables)) < argc && strcmp(argv[i], "--") != 0)
+        words_add(operands, argv[i++]);
+    while (++i < argc)
+        words_add(operands, argv[i]);
+}
+
+char **flags_parse_to_command(int argc, char **argv, const struct usage *usage,
+                              const struct flag *const *tables)
+{
+    int end = take_flags(argc, argv, 1, usage, tables);
+    return argv + end + (end < argc && !strcmp(argv[end], "--"));
 }

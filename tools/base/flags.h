@@ -42,6 +42,11 @@ struct usage {
 void flags_parse(int argc, char **argv, const struct usage *usage, const struct flag *const *tables,
                  struct words *operands);
 
+/* The same for a command that runs another. That one starts after `--` or at the first word that is
+ * no flag, and keeps its own flags. Returns its words, which end with NULL; there may be none. */
+char **flags_parse_to_command(int argc, char **argv, const struct usage *usage,
+                              const struct flag *const *tables);
+
 void words_add(struct words *words, const char *word);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef TOOLS_CONVERT_CONVERT_H
 #define TOOLS_CONVERT_CONVERT_H
 
-#include "tools/base/destination.h"
+#include "tools/output/destination.h"
 #include "tools/trace/trace.h"
 
 /* Trace Event JSON. `totals` adds a "Total NAME" row for each function. */

@@ -1,9 +1,9 @@
 /* The YAML trace of llvm-xray. */
 #include "tools/base/array.h"
 #include "tools/base/digits.h"
-#include "tools/base/yaml_text.h"
 #include "tools/convert/convert.h"
-#include "tools/trace/demangle.h"
+#include "tools/names/demangle.h"
+#include "tools/output/yaml_text.h"
 #include "tools/trace/records.h"
 #include "tools/trace/yaml_input.h"
 

@@ -38,29 +38,16 @@ static const struct flag flags[] = {
     OPTIONS(OPTION_FLAG){0},
 };
 
-static bool takes_next_word(const char *word)
-{
-    const char *name = word + 1 + (word[1] == '-');
-    for (const struct flag *flag = flags; flag->names; flag++)
-        if (!strcmp(name, flag->names) || !strcmp(name, "o"))
-            return flag->value;
-    return false;
-}
-
-/* The command starts at `--` or at the first word that is no option, and keeps its own options. */
+/* Returns the command to run. */
 static char **parse(int argc, char **argv)
 {
-    int end = 1;
-    while (end < argc && argv[end][0] == '-' && strcmp(argv[end], "--") != 0)
-        end += 1 + (takes_next_word(argv[end]) && end + 1 < argc);
     if (!options_parse(&options, getenv("LUGE_OPTIONS")))
         fail(EXIT_USAGE, "LUGE_OPTIONS: %s", options.trouble);
-    struct words stray = {0};
-    flags_parse(end, argv, &usage, (const struct flag *const[]){flags, NULL}, &stray);
-    end += end < argc && !strcmp(argv[end], "--");
-    if (end == argc || stray.count)
+    char **command =
+        flags_parse_to_command(argc, argv, &usage, (const struct flag *const[]){flags, NULL});
+    if (!*command)
         fail(EXIT_USAGE, "name the command to run, as in: luge record -- ./app");
-    return argv + end;
+    return command;
 }
 
 struct recorder {

@@ -5,6 +5,7 @@
 #include "tools/base/human.h"
 #include "tools/base/message.h"
 #include "tools/commands.h"
+#include "tools/output/labels.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

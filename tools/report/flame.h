@@ -2,8 +2,8 @@
 #ifndef TOOLS_REPORT_FLAME_H
 #define TOOLS_REPORT_FLAME_H
 
-#include "tools/base/destination.h"
-#include "tools/report/profile.h"
+#include "tools/output/destination.h"
+#include "tools/stats/profile.h"
 
 struct flame {
     const struct trace *trace;

@@ -2,7 +2,7 @@
 
 #include "tools/base/array.h"
 #include "tools/base/message.h"
-#include "tools/trace/debug_file.h"
+#include "tools/names/debug_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>

@@ -1,9 +1,10 @@
 /* luge replay */
 #include "tools/base/array.h"
-#include "tools/base/destination.h"
 #include "tools/base/digits.h"
 #include "tools/base/human.h"
 #include "tools/commands.h"
+#include "tools/output/destination.h"
+#include "tools/output/labels.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef TOOLS_REPORT_REPORT_H
 #define TOOLS_REPORT_REPORT_H
 
-#include "tools/report/profile.h"
-#include "tools/report/sheet.h"
+#include "tools/output/sheet.h"
+#include "tools/stats/profile.h"
 
 /* In the order of enum measure, then the name. */
 #define REPORT_ORDERS "calls|total|self|median|p99|max|name"

@@ -1,5 +1,6 @@
 #include "tools/base/array.h"
 #include "tools/base/human.h"
+#include "tools/output/labels.h"
 #include "tools/report/report.h"
 
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 #include "tools/base/flags.h"
 #include "tools/base/message.h"
 #include "tools/commands.h"
+#include "tools/names/demangle.h"
 #include "tools/sleds/ways_out.h"
-#include "tools/trace/demangle.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 #include "fdr/base/clock.h"
 #include "tools/base/array.h"
 #include "tools/base/message.h"
-#include "tools/trace/catalog.h"
-#include "tools/trace/cuts.h"
-#include "tools/trace/functions.h"
+#include "tools/trace/calls/cuts.h"
+#include "tools/trace/functions/catalog.h"
+#include "tools/trace/functions/display_names.h"
+#include "tools/trace/functions/registry.h"
 #include "tools/trace/input.h"
-#include "tools/trace/names.h"
 #include "tools/trace/place.h"
 
 #include <stdlib.h>

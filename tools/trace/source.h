@@ -9,7 +9,7 @@
 
 #include "fdr/read/log.h"
 #include "tools/base/table.h"
-#include "tools/trace/edge_store.h"
+#include "tools/trace/calls/edge_store.h"
 #include "tools/trace/trace.h"
 
 /* Turns ticks into a log's own time, which has the trace's unit but not its origin. */

@@ -5,15 +5,8 @@
 #define TOOLS_TRACE_TRACE_H
 
 #include "tools/base/text.h"
+#include "tools/names/module.h"
 #include "tools/trace/request.h"
-
-/* An ELF file; one entry however many processes and logs load it. */
-struct module {
-    const char *path;
-    const uint8_t *build_id;
-    uint32_t build_id_size;
-    bool is_program;
-};
 
 /* A function or a scope; one entry however many processes and logs call it. Names may hold any
  * byte but zero. */

@@ -3,7 +3,7 @@
 #ifndef TOOLS_TRACE_YAML_INPUT_H
 #define TOOLS_TRACE_YAML_INPUT_H
 
-#include "tools/trace/symbols.h"
+#include "tools/names/symbols.h"
 
 const char *yaml_read_trace(struct fdr_log *log, int fd, struct text *trouble);
 const char *yaml_read_map(struct symbols *symbols, int fd, struct text *trouble);

@@ -1,7 +1,7 @@
 #include "tools/xray/common.h"
 
 #include "tools/base/message.h"
-#include "tools/trace/demangle.h"
+#include "tools/names/demangle.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef TOOLS_XRAY_COMMON_H
 #define TOOLS_XRAY_COMMON_H
 
-#include "tools/base/destination.h"
+#include "tools/output/destination.h"
 #include "tools/trace/trace.h"
 
 /* For flags that llvm-xray needs to get through an unbalanced log, which Luge always does. */

@@ -1,11 +1,11 @@
 /* `luge fdr-dump` */
 #include "fdr/read/window.h"
 #include "tools/base/array.h"
-#include "tools/base/destination.h"
 #include "tools/base/digits.h"
 #include "tools/base/message.h"
 #include "tools/base/parallel.h"
 #include "tools/commands.h"
+#include "tools/output/destination.h"
 #include "tools/trace/records.h"
 
 #include <inttypes.h>

@@ -1,10 +1,11 @@
 /* `luge extract` */
-#include "tools/base/destination.h"
 #include "tools/base/digits.h"
 #include "tools/base/message.h"
-#include "tools/base/yaml_text.h"
 #include "tools/commands.h"
-#include "tools/trace/demangle.h"
+#include "tools/names/demangle.h"
+#include "tools/output/destination.h"
+#include "tools/output/yaml_text.h"
+#include "tools/trace/instr_map.h"
 #include "tools/trace/yaml_input.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef TOOLS_XRAY_LATENCIES_H
 #define TOOLS_XRAY_LATENCIES_H
 
-#include "tools/report/percentiles.h"
+#include "tools/stats/percentiles.h"
 
 enum statistic {
     STAT_NONE,

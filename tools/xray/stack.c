@@ -3,7 +3,7 @@
 #include "tools/base/digits.h"
 #include "tools/base/message.h"
 #include "tools/commands.h"
-#include "tools/report/stacks.h"
+#include "tools/stats/stacks.h"
 #include "tools/xray/common.h"
 
 #include <inttypes.h>

@@ -1,0 +1,89 @@
+/* The second reading of the logs, which feeds a consumer. */
+#include "tools/base/array.h"
+#include "tools/base/parallel.h"
+#include "tools/trace/calls/cuts.h"
+#include "tools/trace/calls/match.h"
+
+#include <stdlib.h>
+
+enum { RECENT_IDS = 2048 };
+
+struct walk {
+    const struct trace_source *source;
+    struct consumer consumer;
+    const struct slice **slices;
+    struct lane {
+        _Alignas(64) struct match match;
+        struct text cut_levels;
+        const struct strand *strand; /* The last one, in whose image `recent` holds. */
+        struct recent {
+            uint32_t id, function;
+        } *recent;
+    } lanes[PARALLEL_LANES];
+};
+
+/* Turns ids into functions, and the log's times into the trace's. */
+static void resolve_calls(struct lane *lane, const struct strand *strand)
+{
+    uint64_t shift = strand->log->to_trace_time;
+    struct batch *batch = &lane->match.batch;
+    if (!lane->strand || lane->strand->log != strand->log ||
+        lane->strand->naming_image != strand->naming_image) {
+        free(lane->recent);
+        lane->recent = array_new(RECENT_IDS, sizeof *lane->recent);
+    }
+    lane->strand = strand;
+    for (struct call *call = batch->calls, *end = call + batch->call_count; call < end; call++) {
+        struct recent *recent = &lane->recent[call->function % RECENT_IDS];
+        if (recent->id != call->function)
+            *recent = (struct recent){call->function, function_of(strand, call->function)};
+        call->function = recent->function;
+        call->start += shift;
+        call->end += shift;
+    }
+    for (size_t i = 0; i < batch->note_count; i++)
+        batch->notes[i].time += shift;
+}
+
+static void prepare_batch(void *context, size_t job, size_t lane_number)
+{
+    struct walk *walk = context;
+    struct lane *lane = &walk->lanes[lane_number];
+    const struct slice *slice = walk->slices[job];
+    struct batch *batch = &lane->match.batch;
+    match_in_full(&lane->match, slice, walk->source->step);
+    resolve_calls(lane, slice->strand);
+    if (walk->source->cuts)
+        cut_batch(walk->source->cuts, slice, batch, &lane->cut_levels);
+    batch->thread = slice->strand->thread;
+    batch->lane = lane_number;
+    batch->output.size = 0;
+    if (walk->consumer.prepare)
+        walk->consumer.prepare(walk->consumer.context, batch);
+}
+
+static void take_batch(void *context, size_t job, size_t lane_number)
+{
+    struct walk *walk = context;
+    done_with_edges(walk->slices[job]);
+    if (walk->consumer.take)
+        walk->consumer.take(walk->consumer.context, &walk->lanes[lane_number].match.batch);
+}
+
+void trace_walk(const struct trace *trace, struct consumer consumer)
+{
+    const struct trace_source *source = trace->source;
+    struct walk walk = {.source = source, .consumer = consumer};
+    size_t count = 0;
+    for (const struct log *log = source->logs; log < source->logs + source->log_count; log++)
+        for (size_t i = 0; i < log->slice_count; i++)
+            if (slice_is_wanted(&log->slices[i]))
+                ARRAY_ADD(walk.slices, count) = &log->slices[i];
+    parallel_run(&(struct jobs){count, prepare_batch, take_batch, &walk, "working"});
+    for (size_t i = 0; i < PARALLEL_LANES; i++) {
+        match_free(&walk.lanes[i].match);
+        text_free(&walk.lanes[i].cut_levels);
+        free(walk.lanes[i].recent);
+    }
+    free(walk.slices);
+}
