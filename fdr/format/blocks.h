@@ -45,7 +45,8 @@ struct FDR_PACKED fdr_options_block {
     uint64_t min_duration_ns;
 };
 
-/* A process between one fork or exec and the next exec. Its name follows. */
+/* A process between one fork or exec and the next exec. Its name follows; an empty one stands for
+ * the name of `forked_from`, which is a lower number. A later block replaces an earlier one. */
 struct FDR_PACKED fdr_process_block {
     uint32_t image;
     uint32_t forked_from; /* The image that names the ids which this one does not; or 0. */

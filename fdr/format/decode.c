@@ -40,16 +40,8 @@ size_t fdr_decode(struct fdr_dialect dialect, const uint8_t *bytes, size_t size,
     size_t needed = size && bytes[0] & 1 ? FDR_METADATA_SIZE : sizeof(struct fdr_function);
     if (size < needed)
         return needed;
-    if (needed == sizeof(struct fdr_function)) {
-        struct fdr_function function = *(const struct fdr_function *)bytes;
-        if (!fdr_is_function(function))
-            return 0;
-        record->type = FDR_FUNCTION;
-        record->kind = fdr_function_kind(function);
-        record->id = fdr_function_id(function);
-        record->ticks += function.delta;
-        return needed;
-    }
+    if (needed == sizeof(struct fdr_function))
+        return fdr_decode_function(*(const struct fdr_function *)bytes, record) ? needed : 0;
     const struct fdr_new_cpu *new_cpu = (const void *)bytes;
     const struct fdr_tsc_wrap *wrap = (const void *)bytes;
     switch (bytes[0]) {

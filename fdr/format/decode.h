@@ -1,4 +1,9 @@
-/* Decodes the records of FDR versions 1 to 5. */
+/* The one decoder of records, for FDR versions 1 to 5.
+ *
+ * A record of an unknown type or kind is damage, since nothing says how long it is. So is a
+ * function record with the id 0, which no compiler gives and zeroed bytes have. A note or a payload
+ * of an unknown kind is a sound record: its kind is handed on, and it counts as a plain clock
+ * setting or as the program's own bytes. */
 #ifndef FDR_FORMAT_DECODE_H
 #define FDR_FORMAT_DECODE_H
 
@@ -28,10 +33,23 @@ struct fdr_record {
     uint32_t cut_from; /* The payload's size before it was cut, or 0. */
 };
 
-/* No compiler gives the id 0, so zeroed bytes read as damage. */
-static inline bool fdr_is_function(struct fdr_function record)
+static inline bool fdr_is_exit(enum fdr_function_kind kind)
 {
-    return !(record.id_and_kind & 9) && fdr_function_id(record);
+    return kind == FDR_EXIT || kind == FDR_TAIL_EXIT;
+}
+
+/* The part of fdr_decode() that loops over many records need inline. Returns false, and changes
+ * nothing, for anything but a function record of a known kind. */
+static inline bool fdr_decode_function(struct fdr_function bytes, struct fdr_record *record)
+{
+    enum { METADATA_BIT = 1, UNKNOWN_KIND_BIT = 8 };
+    if (bytes.id_and_kind & (METADATA_BIT | UNKNOWN_KIND_BIT) || !fdr_function_id(bytes))
+        return false;
+    record->type = FDR_FUNCTION;
+    record->kind = fdr_function_kind(bytes);
+    record->id = fdr_function_id(bytes);
+    record->ticks += bytes.delta;
+    return true;
 }
 
 /* Returns the record's size, or 0 if the bytes are no record that can stand inside a buffer. A size

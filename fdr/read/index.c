@@ -1,4 +1,4 @@
-/* Divides a file into runs. Where a buffer or a segment states a length that holds up, its records
+/* Divides a file into runs. Where a buffer or a segment states a length that fits, its records
  * are left unread. */
 #include "fdr/read/parts.h"
 
@@ -54,9 +54,8 @@ static bool is_segment(struct fdr_view view)
            start->cpu.ticks == start->wrap.ticks;
 }
 
-/* The next place from which reading can go on. Leaves the buffer, unless that is a segment of it.
- */
-static uint64_t find_footing(struct indexer *indexer, uint64_t at)
+/* After damage: where the next buffer, block or segment of this buffer starts. */
+static uint64_t find_next_start(struct indexer *indexer, uint64_t at)
 {
     const struct fdr_log *log = indexer->log;
     indexer->window.stride = WALK_STRIDE;
@@ -99,14 +98,14 @@ static uint64_t pass_damage(struct indexer *indexer, uint64_t at)
     uint64_t sound =
         start + fdr_sound_size(indexer->log->dialect, view.bytes, MIN(view.size, at - start));
     end_run(indexer, sound);
-    uint64_t next = find_footing(indexer, at + 1);
+    uint64_t next = find_next_start(indexer, at + 1);
     fdr_add_fault(indexer->log, (struct fdr_fault){sound, next - sound, NULL});
     start_run(indexer, next);
     return next;
 }
 
 /* Whether a stated length ends where something starts. */
-static bool holds_up(struct indexer *indexer, uint64_t at, uint64_t size)
+static bool length_fits(struct indexer *indexer, uint64_t at, uint64_t size)
 {
     if (size > UNREAD_MAX || at + size > MIN(indexer->end, indexer->log->size))
         return false;
@@ -140,7 +139,7 @@ static uint64_t walk_buffer(struct indexer *indexer, uint64_t at)
                 break;
             if (log->dialect.version == 1 && view.size && view.bytes[0] == FDR_END_OF_BUFFER) {
                 end_run(indexer, at);
-                return MIN(find_footing(indexer, at + FDR_METADATA_SIZE),
+                return MIN(find_next_start(indexer, at + FDR_METADATA_SIZE),
                            MAX(at + FDR_METADATA_SIZE, indexer->filled_to));
             }
             at = pass_damage(indexer, at);
@@ -162,7 +161,7 @@ static uint64_t walk_buffer(struct indexer *indexer, uint64_t at)
             continue;
         if (record->kind == FDR_NOTE_CARRIED || record->kind == FDR_NOTE_ABANDONED)
             noted = record->value;
-        else if (record->kind == FDR_NOTE_SEGMENT && holds_up(indexer, at, record->value))
+        else if (record->kind == FDR_NOTE_SEGMENT && length_fits(indexer, at, record->value))
             end_run(indexer, at += record->value);
     }
     end_run(indexer, at);
@@ -174,7 +173,7 @@ static uint64_t read_buffer(struct indexer *indexer, uint64_t at)
     struct fdr_log *log = indexer->log;
     struct fdr_view view = look(indexer, at);
     const uint8_t *next = view.bytes, *last = next + view.size - FDR_METADATA_SIZE;
-    uint64_t extents = UINT64_MAX; /* Version 2 states them, but not truly. */
+    uint64_t extents = UINT64_MAX; /* Those of version 2 are wrong. */
     if (log->dialect.version >= 3)
         extents = ((const struct fdr_number *)next)->value;
     next += log->dialect.version >= 2 ? FDR_METADATA_SIZE : 0;
@@ -199,7 +198,7 @@ static uint64_t read_buffer(struct indexer *indexer, uint64_t at)
     indexer->filled_to = at + MIN(log->header.buffer_size, log->size);
     indexer->record = (struct fdr_record){0};
     start_run(indexer, records);
-    if (!log->dialect.is_luge && holds_up(indexer, records, indexer->end - records)) {
+    if (!log->dialect.is_luge && length_fits(indexer, records, indexer->end - records)) {
         end_run(indexer, indexer->end);
         return indexer->end;
     }
@@ -225,7 +224,7 @@ static uint64_t read_part(struct indexer *indexer, uint64_t at)
     if (next)
         return next;
     indexer->end = 0;
-    next = find_footing(indexer, at + 1);
+    next = find_next_start(indexer, at + 1);
     if (next == log->size && may_be_cut)
         log->is_cut_short = true;
     else

@@ -6,7 +6,8 @@
 
 enum { PARALLEL_LANES = 16 };
 
-/* A job keeps its lane to itself from the start of `work` to the end of `deliver`. */
+/* A lane is an index for the caller's scratch memory. No other job has the same one from the start
+ * of a job's `work` to the end of its `deliver`. */
 struct jobs {
     size_t count;
     void (*work)(void *context, size_t job, size_t lane);    /* Many at once. */

@@ -28,7 +28,7 @@ struct replay {
 
     /* For --last. */
     uint64_t *unwanted;   /* By thread: how many more calls to pass over. */
-    uint64_t passed;      /* How many were, and have not been owned up to. */
+    uint64_t passed;      /* Calls passed over since the last line. */
     struct text *callers; /* By depth: the lines of the passed calls that are still open. */
     size_t caller_count;
 };

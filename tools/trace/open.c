@@ -23,8 +23,8 @@ static bool load_logs(struct trace *trace)
     source->logs = array_new(paths->count, sizeof *source->logs);
     for (size_t i = 0; i < paths->count; i++) {
         /* A process that is killed while it creates its ring leaves such a file. */
-        bool has_company = source->log_count || i + 1 < paths->count;
-        if (has_company && input_is_blank(paths->items[i])) {
+        bool is_one_of_several = source->log_count || i + 1 < paths->count;
+        if (is_one_of_several && input_is_blank(paths->items[i])) {
             warn(trace, NULL, "%s: passed over, since nothing was written to it", paths->items[i]);
             continue;
         }
@@ -62,26 +62,26 @@ static void list_threads(struct trace *trace)
     struct table owners = {0};
     size_t most = 0;
     for (size_t i = 0; i < source->log_count; i++)
-        most += source->logs[i].strand_count;
+        most += source->logs[i].thread_count;
     trace->threads = array_new(most, sizeof *trace->threads);
     for (uint32_t i = 0; i < source->log_count; i++) {
         struct log *log = &source->logs[i];
-        for (struct strand *strand = log->strands; strand < log->strands + log->strand_count;
-             strand++) {
-            struct thread *thread = &trace->threads[trace->thread_count];
-            *thread = (struct thread){catalog_thread_name(log->catalog, strand->id.serial),
-                                      catalog_process_name(log->catalog, strand->id.image),
-                                      shown_pid(&owners, strand->id.pid, i + 1),
-                                      strand->id.tid,
-                                      strand->span.start + log->to_trace_time,
-                                      strand->span.end + log->to_trace_time};
-            if (!strand->span.end || !thread_is_wanted(&source->request, thread))
+        for (struct log_thread *thread = log->threads; thread < log->threads + log->thread_count;
+             thread++) {
+            struct thread *shown = &trace->threads[trace->thread_count];
+            *shown = (struct thread){catalog_thread_name(log->catalog, thread->id.serial),
+                                     catalog_process_name(log->catalog, thread->id.image),
+                                     shown_pid(&owners, thread->id.pid, i + 1),
+                                     thread->id.tid,
+                                     thread->span.start + log->to_trace_time,
+                                     thread->span.end + log->to_trace_time};
+            if (!thread->span.end || !thread_is_wanted(&source->request, shown))
                 continue;
-            strand->thread = thread;
+            thread->shown = shown;
             trace->thread_count++;
-            trace->call_count += strand->orphan_count;
-            for (size_t slice = 0; slice < strand->slice_count; slice++)
-                trace->call_count += strand->slices[slice].call_count;
+            trace->call_count += thread->orphan_count;
+            for (size_t slice = 0; slice < thread->slice_count; slice++)
+                trace->call_count += thread->slices[slice].call_count;
         }
     }
     table_free(&owners);
@@ -91,11 +91,11 @@ static void list_threads(struct trace *trace)
 
 static void add_trigger(struct trace *trace, struct log *log, const struct fdr_trigger_block *block)
 {
-    for (const struct strand *strand = log->strands; strand < log->strands + log->strand_count;
-         strand++)
-        if (strand->thread && strand->id.serial == block->thread_serial)
+    for (const struct log_thread *thread = log->threads; thread < log->threads + log->thread_count;
+         thread++)
+        if (thread->shown && thread->id.serial == block->thread_serial)
             ARRAY_ADD(trace->triggers, trace->trigger_count) = (struct trigger){
-                strand->thread, register_function(trace, log, block->image, block->id),
+                thread->shown, register_function(trace, log, block->image, block->id),
                 clamp_to(log->span, time_of(log->scale, block->start_ticks)) + log->to_trace_time,
                 clamp_to(log->span, time_of(log->scale, block->end_ticks)) + log->to_trace_time};
 }
@@ -159,10 +159,10 @@ static void close_log(struct log *log)
     for (size_t i = 0; i < log->slice_count; i++)
         free(log->slices[i].kept);
     edge_store_free(&log->edges);
-    for (size_t i = 0; i < log->strand_count; i++)
-        free(log->strands[i].orphans);
+    for (size_t i = 0; i < log->thread_count; i++)
+        free(log->threads[i].orphans);
     free(log->slices);
-    free(log->strands);
+    free(log->threads);
     if (log->catalog)
         catalog_free(log->catalog);
     free(log->catalog);

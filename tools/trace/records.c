@@ -10,9 +10,9 @@
 
 enum { RECORDS_AT_ONCE = 1024, WINDOWS_SIZE = 16 << 20, STRIDE_MIN = 256, STRIDE_MAX = 64 << 10 };
 
-/* One thread's place. It stands behind `next`, which has not been handed on yet. */
+/* Reads one thread, one record ahead: `next` is decoded but has not been handed on. */
 struct reader {
-    const struct strand *strand;
+    const struct log_thread *thread;
     const struct slice *slice;
     const struct fdr_run *run;
     uint64_t offset;
@@ -49,7 +49,7 @@ bool trace_is_one_whole_log(const struct trace *trace)
 
 uint32_t records_function(const struct records *records, uint32_t id)
 {
-    return function_of(records->strand, id);
+    return function_of(records->in_log, id);
 }
 
 static void enter_run(struct reader *reader, const struct fdr_run *run)
@@ -64,7 +64,7 @@ static void enter_run(struct reader *reader, const struct fdr_run *run)
 static bool step(struct merger *merger, struct reader *reader)
 {
     /* To llvm-xray, Luge's marks and notes are plain events and clock settings. */
-    const struct fdr_dialect plain = {.version = reader->strand->log->file.dialect.version};
+    const struct fdr_dialect plain = {.version = reader->thread->log->file.dialect.version};
     for (;;) {
         uint64_t end = reader->run->offset + reader->run->size;
         size_t size =
@@ -74,7 +74,7 @@ static bool step(struct merger *merger, struct reader *reader)
             return true;
         }
         if (reader->run + 1 == reader->slice->runs + reader->slice->run_count) {
-            if (reader->slice + 1 == reader->strand->slices + reader->strand->slice_count)
+            if (reader->slice + 1 == reader->thread->slices + reader->thread->slice_count)
                 return false;
             reader->slice++;
             reader->entries = 0;
@@ -86,7 +86,7 @@ static bool step(struct merger *merger, struct reader *reader)
 
 static bool is_kept(struct reader *reader, uint64_t ticks)
 {
-    const struct log *log = reader->strand->log;
+    const struct log *log = reader->thread->log;
     const struct record *record = &reader->next;
     if (record->kind == FDR_ENTER || record->kind == FDR_ENTER_WITH_ARGUMENT) {
         uint32_t entry = reader->entries++;
@@ -106,7 +106,7 @@ static bool is_kept(struct reader *reader, uint64_t ticks)
 static bool accept(const struct merger *merger, struct reader *reader)
 {
     const struct fdr_record *record = &reader->record;
-    const struct log *log = reader->strand->log, *first = merger->source->logs;
+    const struct log *log = reader->thread->log, *first = merger->source->logs;
     bool is_event = record->type == FDR_CUSTOM_EVENT || record->type == FDR_TYPED_EVENT;
     if (!is_event && record->type != FDR_FUNCTION)
         return false;
@@ -147,11 +147,11 @@ static struct record *take_plain(struct reader *reader, struct record *item,
         (const void *)(window->bytes + (reader->offset - window->start));
     const struct fdr_function *at = first, *last = at + (at_hand - reader->offset) / sizeof *at;
     struct record next = reader->next;
-    for (; at < last && item < end && next.ticks <= until && fdr_is_function(*at); at++) {
+    struct fdr_record record = {.ticks = next.ticks};
+    for (; at < last && item < end && next.ticks <= until && fdr_decode_function(*at, &record);
+         at++) {
         *item++ = next;
-        next.ticks += at->delta;
-        next.id = fdr_function_id(*at);
-        next.kind = fdr_function_kind(*at);
+        next = (struct record){record.ticks, record.id, next.cpu, record.kind};
     }
     reader->offset += (uint64_t)(at - first) * sizeof *at;
     reader->next = next;
@@ -164,7 +164,7 @@ static struct record *take_plain(struct reader *reader, struct record *item,
 static bool take_records(struct merger *merger, struct reader *reader, uint64_t until,
                          struct records *records)
 {
-    bool plain = !merger->source->cuts && reader->strand->log == merger->source->logs, more = true;
+    bool plain = !merger->source->cuts && reader->thread->log == merger->source->logs, more = true;
     struct record *item = merger->items, *end = item + RECORDS_AT_ONCE;
     struct text *extra = &merger->extra;
     extra->size = 0;
@@ -225,13 +225,13 @@ static void start_readers(struct merger *merger, struct reader *reader, size_t c
     const struct trace_source *source = merger->source;
     size_t stride = MIN(MAX(WINDOWS_SIZE / MAX(count, 1), STRIDE_MIN), STRIDE_MAX);
     for (const struct log *log = source->logs; log < source->logs + source->log_count; log++) {
-        for (const struct strand *strand = log->strands; strand < log->strands + log->strand_count;
-             strand++) {
-            if (!strand->thread)
+        for (const struct log_thread *thread = log->threads;
+             thread < log->threads + log->thread_count; thread++) {
+            if (!thread->shown)
                 continue;
-            *reader = (struct reader){strand, strand->slices,
+            *reader = (struct reader){thread, thread->slices,
                                       .window = {.fd = log->file.fd, .stride = stride}};
-            enter_run(reader, strand->slices->runs);
+            enter_run(reader, thread->slices->runs);
             if (advance(merger, reader, NULL))
                 merger->heap[merger->count++] = reader;
             reader++;
@@ -264,7 +264,7 @@ void trace_records(const struct trace *trace, bool by_time,
             const struct reader *rival = merger.heap[earlier_child(&merger, 0)];
             until = rival->next.ticks - (rival < reader && rival->next.ticks);
         }
-        struct records records = {.thread = reader->strand->thread, .strand = reader->strand};
+        struct records records = {.thread = reader->thread->shown, .in_log = reader->thread};
         bool more = take_records(&merger, reader, until, &records);
         take(context, &records);
         if (!more && by_time)

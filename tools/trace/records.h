@@ -21,7 +21,7 @@ struct records {
     size_t count;
     struct bytes extra; /* Its payload, or its arguments as uint64_t. */
     uint16_t event_type;
-    const struct strand *strand;
+    const struct log_thread *in_log;
 };
 
 /* In order of time, or else thread by thread. A call that the cuts keep has both its records, also

@@ -1,4 +1,4 @@
-/* What lies behind a trace; for the files of this folder.
+/* The inside of a trace; for the files of tools/trace/ only.
  *
  * A call's end must be known where it starts, with little memory and on all cores. So each thread
  * is divided into slices, which are matched twice. The first time, the survey, keeps only the
@@ -44,7 +44,8 @@ static inline uint64_t time_within(struct span window, struct span span)
     return clamp_to(window, span.end) - clamp_to(window, span.start);
 }
 
-/* What the cuts make of a call's children. */
+/* What a call's children inherit: their depth among the calls that the cuts keep, and whether they
+ * lie under a function of --under. */
 struct cut_level {
     uint32_t depth : 31;
     uint32_t under : 1;
@@ -61,7 +62,7 @@ struct edge {
     union {
         /* From the survey. */
         struct {
-            uint64_t closed; /* In whole calls since the edge before, at the level open then. */
+            uint64_t closed; /* Time in the calls that began and ended since the last edge. */
             uint32_t steps;  /* Records with a time, from the slice's start through this one. */
         };
         /* From stitching, for the edge that stands for a call. */
@@ -76,21 +77,21 @@ struct edge {
 };
 
 struct slice {
-    struct strand *strand;
+    struct log_thread *thread;
     struct fdr_run *runs;
     struct edge *edges;
     uint32_t run_count, edge_count;
     uint32_t call_count, step_count;
     uint64_t closed;  /* As an edge's, after the last one. */
     struct span span; /* Of its records; all zero if none has a time. */
-    uint64_t floor;   /* The thread's time before it. */
+    uint64_t floor;   /* The time of the thread's last record before it. */
     uint32_t depth;   /* Calls open before it. */
     struct cut_level level;
     uint8_t *kept; /* If set, a walk notes here which of its entries the cuts keep, a bit each. */
 };
 
-/* A thread, whether or not the cuts keep it. */
-struct strand {
+/* A thread of one log, whether or not the cuts keep it. */
+struct log_thread {
     struct log *log;
     struct fdr_thread_id id;
     uint32_t naming_image; /* Whose ids it uses. */
@@ -98,19 +99,19 @@ struct strand {
     struct edge **orphans; /* Innermost first. */
     size_t slice_count, orphan_count;
     struct span span;
-    const struct thread *thread; /* NULL if it is cut. */
+    const struct thread *shown; /* Its entry in trace.threads; NULL if it is cut. */
 };
 
 /* The calls of orphans open a thread's first batch. */
 static inline size_t orphans_before(const struct slice *slice)
 {
-    return slice == slice->strand->slices ? slice->strand->orphan_count : 0;
+    return slice == slice->thread->slices ? slice->thread->orphan_count : 0;
 }
 
 /* For an entry or an orphan, after stitching. The call's `function` is its id. */
-static inline struct call call_of_edge(const struct strand *strand, const struct edge *edge)
+static inline struct call call_of_edge(const struct log_thread *thread, const struct edge *edge)
 {
-    return (struct call){.start = edge->kind == EDGE_ORPHAN ? strand->span.start : edge->time,
+    return (struct call){.start = edge->kind == EDGE_ORPHAN ? thread->span.start : edge->time,
                          .end = edge->end,
                          .self = edge->self,
                          .function = edge->id,
@@ -128,19 +129,19 @@ struct log {
     struct span span;     /* In its own time, as all its edges and slices are. */
     struct span window;
     uint64_t to_trace_time; /* To be added, modulo 2^64. */
-    struct strand *strands;
+    struct log_thread *threads;
     struct slice *slices;
-    size_t strand_count, slice_count;
+    size_t thread_count, slice_count;
     struct edge_store edges;
     struct catalog *catalog;
     struct table functions; /* From function_key() to an index into trace.functions, plus 1. */
     uint64_t cut_payloads, unmatched_exits, unnamed_functions;
 };
 
-/* Every pass over the slices calls this, one thread at a time. */
+/* Lets the slice's edges leave memory. Every pass over the slices calls it, never in parallel. */
 static inline void done_with_edges(const struct slice *slice)
 {
-    edge_store_touched(&slice->strand->log->edges, slice->edge_count * sizeof *slice->edges);
+    edge_store_touched(&slice->thread->log->edges, slice->edge_count * sizeof *slice->edges);
 }
 
 static inline uint64_t function_key(uint32_t image, uint32_t id)
@@ -150,9 +151,9 @@ static inline uint64_t function_key(uint32_t image, uint32_t id)
 
 /* An index into trace.functions. Only a file that changed since the survey has an id without one.
  */
-static inline uint32_t function_of(const struct strand *strand, uint32_t id)
+static inline uint32_t function_of(const struct log_thread *thread, uint32_t id)
 {
-    uint32_t number = table_get(&strand->log->functions, function_key(strand->naming_image, id));
+    uint32_t number = table_get(&thread->log->functions, function_key(thread->naming_image, id));
     return number ? number - 1 : 0;
 }
 

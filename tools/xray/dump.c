@@ -91,17 +91,20 @@ static const uint8_t *add_functions(const struct dump *dump, struct lane *lane, 
                   {"<Function Enter With Arg: #", 27}};
     const struct fdr_function *record = (const void *)at,
                               *last = record + (size_t)(end - at) / sizeof *record;
-    if (record == last || !fdr_is_function(*record))
+    struct fdr_record first = {0};
+    if (record == last || !fdr_decode_function(*record, &first))
         return at;
     start_line(dump, lane, FDR_FUNCTION);
     size_t dash = dump->verify ? strlen("-  ") : 0;
     char *to = text_room(&lane->out, (size_t)(last - record + 1) * LINE_ROOM);
-    for (; record < last && fdr_is_function(*record); record++) {
-        struct fdr_function function = *record;
-        enum fdr_function_kind kind = fdr_function_kind(function);
-        to = (char *)memcpy(to, starts[kind].text, DIGITS_ROOM) + starts[kind].size;
-        to = PUT(put_number(to, fdr_function_id(function)), " delta = +");
-        to = put_number(to, function.delta);
+    for (; record < last; record++) {
+        struct fdr_record function = {0}; /* From tick 0, its time is its delta. */
+        if (!fdr_decode_function(*record, &function))
+            break;
+        to = (char *)memcpy(to, starts[function.kind].text, DIGITS_ROOM) +
+             starts[function.kind].size;
+        to = PUT(put_number(to, function.id), " delta = +");
+        to = put_number(to, function.ticks);
         PUT(to, ">\n-  ");
         to += strlen(">\n") + dash;
     }

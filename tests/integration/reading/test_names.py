@@ -2,10 +2,12 @@
 
 import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
-from raw_logs import buffer, call, llvm_log, luge_log, names, save
+from made_logs import block
+from raw_logs import buffer, call, llvm_log, luge_log, names, process, save
 from reading import Converted, converted
 from support import luge, run
 
@@ -147,3 +149,22 @@ def test_a_log_of_llvms_takes_its_names_from_a_map(program):
         ("gone", "No such"),
     ]:
         assert words in luge("convert", log, "-m", bad, status=1).stderr
+
+
+def test_a_forked_image_inherits_from_ancestors_that_have_no_threads():
+    trace = converted(
+        luge_log(
+            process(3, 30, b"", parent=2) + process(2, 20, b"", parent=1),
+            process(1, 10, b"launcher") + process(1, 10, b"server") + names(["cold", "hot"]),
+            process(4, 40, b"", parent=3) + process(4, 40, b"worker", parent=3),
+            process(5, 50, b"idle", parent=1),
+            buffer(call(1, call(2)), pid=30, tid=30, image=3),
+            buffer(call(2), pid=40, tid=40, serial=2, image=4),
+            block(b"BUDG", struct.pack("<QIIB", 1000, 2, 2, 0)),
+        )
+    )
+    named = [e for e in trace.events("M") if e["name"] == "process_name"]
+    assert {e["pid"]: e["args"]["name"] for e in named} == {30: "server", 40: "worker"}
+    assert {e["pid"] for e in trace.json["traceEvents"]} == {30, 40}
+    assert trace.names == ["cold", "hot", "hot"]
+    assert trace.arguments == [{}, {"partial": True}, {"partial": True}]

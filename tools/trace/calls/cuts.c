@@ -100,29 +100,30 @@ static struct cut_level *levels_through(struct text *memory, size_t depth)
     return (struct cut_level *)text_room(memory, (depth + 1) * sizeof(struct cut_level));
 }
 
-static void descend_edge(const struct cuts *cuts, const struct strand *strand,
+static void descend_edge(const struct cuts *cuts, const struct log_thread *thread,
                          const struct edge *edge, struct text *memory)
 {
-    struct call call = call_of_edge(strand, edge);
-    call.function = function_of(strand, edge->id);
+    struct call call = call_of_edge(thread, edge);
+    call.function = function_of(thread, edge->id);
     struct cut_level *level = levels_through(memory, 2 * (call.depth + 1ULL)) + call.depth;
     level[1] = level[0];
-    descend(cuts, strand->log->window, &call, &level[1]);
+    descend(cuts, thread->log->window, &call, &level[1]);
 }
 
 /* Tells each slice what the cuts made of the calls that are open around it. */
-static void cut_edges(const struct cuts *cuts, struct strand *strand, struct cut_level outermost)
+static void cut_edges(const struct cuts *cuts, struct log_thread *thread,
+                      struct cut_level outermost)
 {
     struct text memory = {0};
     *levels_through(&memory, 0) = outermost;
-    for (size_t i = strand->orphan_count; i--;)
-        descend_edge(cuts, strand, strand->orphans[i], &memory);
-    for (struct slice *slice = strand->slices; slice < strand->slices + strand->slice_count;
+    for (size_t i = thread->orphan_count; i--;)
+        descend_edge(cuts, thread, thread->orphans[i], &memory);
+    for (struct slice *slice = thread->slices; slice < thread->slices + thread->slice_count;
          slice++) {
         slice->level = levels_through(&memory, 0)[slice->depth];
         for (struct edge *edge = slice->edges; edge < slice->edges + slice->edge_count; edge++) {
             if (edge->kind == EDGE_ENTRY)
-                descend_edge(cuts, strand, edge, &memory);
+                descend_edge(cuts, thread, edge, &memory);
             else
                 edge->level = levels_through(&memory, 0)[edge->depth];
         }
@@ -135,8 +136,8 @@ static void cut_all_edges(const struct trace_source *source)
 {
     struct cut_level outermost = {.under = !source->request.under.count};
     for (struct log *log = source->logs; log < source->logs + source->log_count; log++)
-        for (size_t i = 0; i < log->strand_count; i++)
-            cut_edges(source->cuts, &log->strands[i], outermost);
+        for (size_t i = 0; i < log->thread_count; i++)
+            cut_edges(source->cuts, &log->threads[i], outermost);
 }
 
 void trace_keep_short_calls(const struct trace *trace)
@@ -176,9 +177,9 @@ void cuts_free(struct cuts *cuts)
 
 bool slice_is_wanted(const struct slice *slice)
 {
-    const struct strand *strand = slice->strand;
-    struct span window = strand->log->window;
-    if (!strand->thread)
+    const struct log_thread *thread = slice->thread;
+    struct span window = thread->log->window;
+    if (!thread->shown)
         return false;
     if (orphans_before(slice))
         return true;
@@ -199,7 +200,8 @@ static void clip(struct call *call, struct span window)
     call->end = clamp_to(window, call->end);
 }
 
-/* A note that is cut stays in its place as an argument of no call, since calls point at theirs. */
+/* Calls refer to notes by index, so a note that is cut cannot be removed. It becomes an argument
+ * that no call refers to, which nothing shows. */
 static void cut_note(struct span window, struct note *note, const struct cut_level *levels,
                      size_t kept_calls)
 {
@@ -220,16 +222,17 @@ static struct span window_in_trace_time(const struct log *log)
 void cut_batch(const struct cuts *cuts, const struct slice *slice, struct batch *batch,
                struct text *memory)
 {
-    struct span window = window_in_trace_time(slice->strand->log);
+    struct span window = window_in_trace_time(slice->thread->log);
     struct cut_level *levels = levels_through(memory, slice->depth + batch->call_count + 1);
-    /* The first visit to an outer level is the one that no call of the batch has prepared. */
+    /* The levels of calls that began before the batch. Backwards, so that each depth keeps what the
+     * first exit to it found; the batch's own calls set the later ones. */
     for (const struct edge *edge = slice->edges + slice->edge_count; edge-- > slice->edges;)
         if (edge->kind != EDGE_ENTRY)
             levels[edge->depth] = edge->level;
     levels[slice->depth] = slice->level;
     size_t orphans = orphans_before(slice);
     if (orphans)
-        levels[0] = slice->strand->orphans[orphans - 1]->level;
+        levels[0] = slice->thread->orphans[orphans - 1]->level;
 
     size_t kept = 0, next_note = 0;
     for (size_t i = 0; i <= batch->call_count; i++) {

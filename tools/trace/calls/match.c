@@ -60,11 +60,6 @@ static inline void leave(struct cursor *cursor)
     cursor->depth--;
 }
 
-static inline bool is_exit(enum fdr_function_kind kind)
-{
-    return kind == FDR_EXIT || kind == FDR_TAIL_EXIT;
-}
-
 /* Takes entries, and exits of the innermost call; returns where something else stands. */
 __attribute__((always_inline)) static inline const uint8_t *
 match_plain_with(struct matcher *matcher, const uint8_t *start, const uint8_t *end, uint64_t *clock,
@@ -77,13 +72,15 @@ match_plain_with(struct matcher *matcher, const uint8_t *start, const uint8_t *e
     uint64_t ticks = *clock;
     const struct fdr_function *at = (const void *)start,
                               *last = at + (size_t)(end - start) / sizeof *at;
-    for (; at < last && fdr_is_function(*at); at++) {
-        uint32_t id = fdr_function_id(*at);
-        if (!is_exit(fdr_function_kind(*at))) {
-            advance(&cursor, time_of(scale, ticks += at->delta));
-            enter(&cursor, id);
-        } else if (cursor.top->id == id) {
-            advance(&cursor, time_of(scale, ticks += at->delta));
+    for (; at < last; at++) {
+        struct fdr_record record = {.ticks = ticks};
+        if (!fdr_decode_function(*at, &record))
+            break;
+        if (!fdr_is_exit(record.kind)) {
+            advance(&cursor, time_of(scale, ticks = record.ticks));
+            enter(&cursor, record.id);
+        } else if (cursor.top->id == record.id) {
+            advance(&cursor, time_of(scale, ticks = record.ticks));
             leave(&cursor);
         } else {
             break;
@@ -163,7 +160,7 @@ static void match_function(struct matcher *matcher, const struct fdr_record *rec
 {
     struct cursor *cursor = &matcher->cursor;
     advance(cursor, time_of(matcher->log->scale, record->ticks));
-    if (!is_exit(record->kind)) {
+    if (!fdr_is_exit(record->kind)) {
         enter(cursor, record->id);
         cursor->top->call->flags = matcher->carried ? CALL_CLIPPED_START : 0;
         matcher->carried -= matcher->carried != 0;
@@ -272,7 +269,7 @@ static size_t match_run(struct matcher *matcher, const struct fdr_run *run, cons
 
 static struct matcher start_slice(struct match *match, const struct slice *slice, uint64_t step)
 {
-    const struct log *log = slice->strand->log;
+    const struct log *log = slice->thread->log;
     match->bytes.size = 0;
     for (const struct fdr_run *run = slice->runs; run < slice->runs + slice->run_count; run++) {
         char *to = text_room(&match->bytes, run->size);
@@ -341,17 +338,17 @@ void match_to_survey(struct match *match, struct slice *slice, uint64_t step)
 
 void match_in_full(struct match *match, const struct slice *slice, uint64_t step)
 {
-    const struct strand *strand = slice->strand;
+    const struct log_thread *thread = slice->thread;
     struct matcher matcher = start_slice(match, slice, step);
     matcher.stitched = slice->edges;
     matcher.cursor.now = slice->floor;
     matcher.cursor.depth = slice->depth;
     for (size_t i = orphans_before(slice); i--;)
-        *matcher.cursor.next++ = call_of_edge(strand, strand->orphans[i]);
+        *matcher.cursor.next++ = call_of_edge(thread, thread->orphans[i]);
     const uint8_t *bytes = (const uint8_t *)match->bytes.start;
     for (const struct fdr_run *run = slice->runs; run < slice->runs + slice->run_count; run++) {
         if (match_run(&matcher, run, bytes) < run->size)
-            refuse_changed(strand->log);
+            refuse_changed(thread->log);
         bytes += run->size;
     }
     flush_stack(&matcher);

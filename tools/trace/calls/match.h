@@ -4,8 +4,8 @@
 
 #include "tools/trace/source.h"
 
-/* A lane's memory, and what it last made of a slice. Times are the log's own, and a call's
- * `function` is still its id. All zero is new. */
+/* One worker's memory, and the result for the slice that it matched last. Times are the log's own,
+ * and a call's `function` is still its id. All zero is new. */
 struct match {
     struct batch batch;
     struct edge *edges; /* The survey's, for the caller to take. */

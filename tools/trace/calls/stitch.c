@@ -9,7 +9,7 @@
 /* Until its call ends, an entry's `self` sums the time in its children. */
 struct stitcher {
     struct log *log;
-    struct strand *strand;
+    struct log_thread *thread;
     uint64_t now, step;
     struct edge **stack;
     size_t depth;
@@ -47,7 +47,7 @@ static void pop(struct stitcher *stitcher, uint8_t flags)
 static void stitch_exit(struct stitcher *stitcher, struct edge *exit)
 {
     const struct fdr_log *file = &stitcher->log->file;
-    struct strand *strand = stitcher->strand;
+    struct log_thread *thread = stitcher->thread;
     if (table_get(&stitcher->open_calls, exit->id) > 1) {
         for (; stitcher->stack[stitcher->depth - 1]->id != exit->id;
              stitcher->now += stitcher->step)
@@ -57,12 +57,12 @@ static void stitch_exit(struct stitcher *stitcher, struct edge *exit)
         /* Luge carries older calls into its logs, and damage may have taken the entry anywhere. */
         stitcher->log->unmatched_exits++;
     } else {
-        strand->span.start -= strand->orphan_count ? 0 : stitcher->step;
-        ARRAY_ADD(strand->orphans, strand->orphan_count) = exit;
+        thread->span.start -= thread->orphan_count ? 0 : stitcher->step;
+        ARRAY_ADD(thread->orphans, thread->orphan_count) = exit;
         exit->kind = EDGE_ORPHAN;
         exit->self = stitcher->outermost;
         stitcher->outermost = 0;
-        end_call(stitcher, exit, strand->span.start, CALL_CLIPPED_START);
+        end_call(stitcher, exit, thread->span.start, CALL_CLIPPED_START);
     }
 }
 
@@ -76,8 +76,8 @@ static void stitch_slice(struct stitcher *stitcher, struct slice *slice)
 {
     slice->floor = stitcher->now;
     slice->depth = (uint32_t)stitcher->depth;
-    if (!stitcher->strand->span.start)
-        stitcher->strand->span.start = slice->span.start;
+    if (!stitcher->thread->span.start)
+        stitcher->thread->span.start = slice->span.start;
     uint32_t steps = 0;
     for (struct edge *edge = slice->edges; edge < slice->edges + slice->edge_count; edge++) {
         add_child_time(stitcher, edge->closed);
@@ -99,11 +99,11 @@ static void stitch_slice(struct stitcher *stitcher, struct slice *slice)
     done_with_edges(slice);
 }
 
-/* An orphan stands around everything before it. */
-static void deepen_below_orphans(struct strand *strand)
+/* An orphan's call began before the log, so all that precedes its exit is one level deeper. */
+static void deepen_below_orphans(struct log_thread *thread)
 {
-    uint32_t open = (uint32_t)strand->orphan_count;
-    for (struct slice *slice = strand->slices; open; slice++) {
+    uint32_t open = (uint32_t)thread->orphan_count;
+    for (struct slice *slice = thread->slices; open; slice++) {
         slice->depth += open;
         for (struct edge *edge = slice->edges; edge < slice->edges + slice->edge_count; edge++) {
             open -= edge->kind == EDGE_ORPHAN;
@@ -113,39 +113,39 @@ static void deepen_below_orphans(struct strand *strand)
     }
 }
 
-static bool is_same_image(const struct strand *a, const struct strand *b)
+static bool is_same_image(const struct log_thread *a, const struct log_thread *b)
 {
     return a->id.image == b->id.image && a->id.pid == b->id.pid;
 }
 
 /* When the recording of these threads, which share an image, ended; 0 if that may differ. */
-static uint64_t end_of_image(const struct log *log, const struct strand *first, size_t count)
+static uint64_t end_of_image(const struct log *log, const struct log_thread *first, size_t count)
 {
     const struct fdr_summary_block *summary = log->summary;
     if (log->file.is_cut_short || (summary && summary->unwritten_calls))
         return 0;
     uint64_t end = 0;
-    if (summary && summary->end_ticks && count == log->strand_count)
+    if (summary && summary->end_ticks && count == log->thread_count)
         end = time_of(log->scale, summary->end_ticks);
     for (size_t i = 0; i < count; i++)
         end = MAX(end, first[i].span.end);
     return end;
 }
 
-static void stitch_image(struct log *log, struct strand *strands, size_t count, uint64_t step)
+static void stitch_image(struct log *log, struct log_thread *threads, size_t count, uint64_t step)
 {
     struct stitcher *stitchers = array_new(count, sizeof *stitchers);
     for (size_t i = 0; i < count; i++) {
-        struct strand *strand = &strands[i];
-        stitchers[i] = (struct stitcher){.log = log, .strand = strand, .step = step};
-        strand->span.start = strand->orphan_count = 0;
-        for (size_t slice = 0; slice < strand->slice_count; slice++)
-            stitch_slice(&stitchers[i], &strand->slices[slice]);
-        strand->span.end = stitchers[i].now;
-        deepen_below_orphans(strand);
+        struct log_thread *thread = &threads[i];
+        stitchers[i] = (struct stitcher){.log = log, .thread = thread, .step = step};
+        thread->span.start = thread->orphan_count = 0;
+        for (size_t slice = 0; slice < thread->slice_count; slice++)
+            stitch_slice(&stitchers[i], &thread->slices[slice]);
+        thread->span.end = stitchers[i].now;
+        deepen_below_orphans(thread);
         table_free(&stitchers[i].open_calls);
     }
-    uint64_t end = end_of_image(log, strands, count);
+    uint64_t end = end_of_image(log, threads, count);
     for (struct stitcher *stitcher = stitchers; stitcher < stitchers + count; stitcher++) {
         while (stitcher->depth) {
             advance(stitcher, end, 1);
@@ -155,7 +155,7 @@ static void stitch_image(struct log *log, struct strand *strands, size_t count, 
         table_free(&stitcher->open_calls);
         if (!stitcher->now)
             continue;
-        uint64_t start = stitcher->strand->span.start;
+        uint64_t start = stitcher->thread->span.start;
         log->span.start = log->span.end ? MIN(log->span.start, start) : start;
         log->span.end = MAX(log->span.end, stitcher->now);
     }
@@ -166,9 +166,9 @@ void stitch_log(const struct trace_source *source, struct log *log)
 {
     log->span = (struct span){0};
     log->unmatched_exits = 0;
-    for (size_t first = 0, end = 0; first < log->strand_count; first = end) {
-        while (end < log->strand_count && is_same_image(&log->strands[first], &log->strands[end]))
+    for (size_t first = 0, end = 0; first < log->thread_count; first = end) {
+        while (end < log->thread_count && is_same_image(&log->threads[first], &log->threads[end]))
             end++;
-        stitch_image(log, log->strands + first, end - first, source->step);
+        stitch_image(log, log->threads + first, end - first, source->step);
     }
 }

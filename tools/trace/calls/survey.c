@@ -37,23 +37,23 @@ void divide_log(struct log *log)
         struct fdr_run *run = &log->file.runs[i];
         bool new_thread = !i || memcmp(&run->thread, &run[-1].thread, sizeof run->thread) != 0;
         if (new_thread)
-            ARRAY_ADD(log->strands, log->strand_count) = (struct strand){
+            ARRAY_ADD(log->threads, log->thread_count) = (struct log_thread){
                 .log = log,
                 .id = run->thread,
                 .naming_image = catalog_naming_image(log->catalog, run->thread.image)};
         if (new_thread || size >= wanted) {
             ARRAY_ADD(log->slices, log->slice_count) = (struct slice){.runs = run};
-            log->strands[log->strand_count - 1].slice_count++;
+            log->threads[log->thread_count - 1].slice_count++;
             size = 0;
         }
         log->slices[log->slice_count - 1].run_count++;
         size += run->size;
     }
     struct slice *slice = log->slices;
-    for (size_t i = 0; i < log->strand_count; i++) {
-        log->strands[i].slices = slice;
-        for (size_t left = log->strands[i].slice_count; left--;)
-            slice++->strand = &log->strands[i];
+    for (size_t i = 0; i < log->thread_count; i++) {
+        log->threads[i].slices = slice;
+        for (size_t left = log->threads[i].slice_count; left--;)
+            slice++->thread = &log->threads[i];
     }
 }
 
@@ -74,7 +74,7 @@ static void survey_slice(void *context, size_t job, size_t lane_number)
     const struct match *match = &lane->match;
     match_to_survey(&lane->match, slice, survey->trace->source->step);
 
-    uint32_t image = slice->strand->naming_image;
+    uint32_t image = slice->thread->naming_image;
     lane->new_id_count = lane->cut_payloads = 0;
     for (size_t i = 0; i < match->batch.call_count; i++)
         see_id(lane, image, match->batch.calls[i].function);
@@ -101,7 +101,7 @@ static void take_findings(void *context, size_t job, size_t lane_number)
     const struct lane *lane = &survey->lanes[lane_number];
     struct log *log = survey->log;
     for (size_t i = 0; i < lane->new_id_count; i++)
-        register_function(survey->trace, log, log->slices[job].strand->naming_image,
+        register_function(survey->trace, log, log->slices[job].thread->naming_image,
                           lane->new_ids[i]);
     for (size_t i = 0; i < lane->match.fault_count; i++)
         fdr_add_fault(&log->file, lane->match.faults[i]);

@@ -15,7 +15,7 @@ struct walk {
     struct lane {
         _Alignas(64) struct match match;
         struct text cut_levels;
-        const struct strand *strand; /* The last one, in whose image `recent` holds. */
+        const struct log_thread *thread; /* The last one, in whose image `recent` holds. */
         struct recent {
             uint32_t id, function;
         } *recent;
@@ -23,20 +23,20 @@ struct walk {
 };
 
 /* Turns ids into functions, and the log's times into the trace's. */
-static void resolve_calls(struct lane *lane, const struct strand *strand)
+static void resolve_calls(struct lane *lane, const struct log_thread *thread)
 {
-    uint64_t shift = strand->log->to_trace_time;
+    uint64_t shift = thread->log->to_trace_time;
     struct batch *batch = &lane->match.batch;
-    if (!lane->strand || lane->strand->log != strand->log ||
-        lane->strand->naming_image != strand->naming_image) {
+    if (!lane->thread || lane->thread->log != thread->log ||
+        lane->thread->naming_image != thread->naming_image) {
         free(lane->recent);
         lane->recent = array_new(RECENT_IDS, sizeof *lane->recent);
     }
-    lane->strand = strand;
+    lane->thread = thread;
     for (struct call *call = batch->calls, *end = call + batch->call_count; call < end; call++) {
         struct recent *recent = &lane->recent[call->function % RECENT_IDS];
         if (recent->id != call->function)
-            *recent = (struct recent){call->function, function_of(strand, call->function)};
+            *recent = (struct recent){call->function, function_of(thread, call->function)};
         call->function = recent->function;
         call->start += shift;
         call->end += shift;
@@ -52,10 +52,10 @@ static void prepare_batch(void *context, size_t job, size_t lane_number)
     const struct slice *slice = walk->slices[job];
     struct batch *batch = &lane->match.batch;
     match_in_full(&lane->match, slice, walk->source->step);
-    resolve_calls(lane, slice->strand);
+    resolve_calls(lane, slice->thread);
     if (walk->source->cuts)
         cut_batch(walk->source->cuts, slice, batch, &lane->cut_levels);
-    batch->thread = slice->strand->thread;
+    batch->thread = slice->thread->shown;
     batch->lane = lane_number;
     batch->output.size = 0;
     if (walk->consumer.prepare)

@@ -8,10 +8,11 @@
 /* A name that the log lacks is empty. */
 struct catalog {
     const struct fdr_log *file;
-    struct table processes, threads, scopes, names; /* To an index into file->blocks, plus 1. */
-    struct fdr_load_block *loads;                   /* By image, then by first id. */
+    /* To an index into file->blocks, plus 1. Of two blocks with one key, the later counts. */
+    struct table processes, process_names, threads, scopes, names;
+    struct fdr_load_block *loads; /* By image, then by first id. */
     size_t load_count;
-    struct table namers; /* The images that name ids of their own. */
+    struct table ids_from; /* From an image that names no ids to the ancestor whose ids it uses. */
 };
 
 struct meaning {
@@ -23,6 +24,7 @@ struct meaning {
 void catalog_read(struct catalog *catalog, const struct fdr_log *file);
 void catalog_free(struct catalog *catalog);
 
+/* An image without a name has that of its nearest ancestor with one. */
 const char *catalog_process_name(const struct catalog *catalog, uint32_t image);
 const char *catalog_thread_name(const struct catalog *catalog, uint32_t serial);
 
