@@ -1,8 +1,12 @@
+# Only its header is used, so libluge needs no library for it.
+cc.check_header('xxhash.h', required: true)
+
 fdr_library = static_library(
   'fdr',
   'base/clock.c',
   'base/output.c',
   'base/sparse.c',
+  'format/checksum.c',
   'format/decode.c',
   'format/write.c',
   'pool/chunks.c',

@@ -22,11 +22,13 @@ enum fdr_block_type {
     FDR_BLOCK_SUMMARY = FDR_BLOCK_TYPE('D', 'O', 'N', 'E'),
 };
 
-/* A block is this head, `length` escaped bytes, and FDR_BLOCK_END. */
+enum { FDR_BLOCK_DIGITS = 8 }; /* The length and the checksum are lower-case hexadecimal. */
+
+/* A block is this head, `length` escaped bytes, a checksum (from format 2), and FDR_BLOCK_END. */
 struct FDR_PACKED fdr_block_head {
     char magic[4]; /* FDR_LUGE_MAGIC */
     uint32_t type;
-    char length[8]; /* Lower-case hexadecimal. */
+    char length[FDR_BLOCK_DIGITS];
 };
 
 #define FDR_BLOCK_END "END\n"

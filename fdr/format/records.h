@@ -12,17 +12,31 @@ enum { FDR_VERSION = 5, FDR_TYPE_BASIC = 0, FDR_TYPE_FDR = 1 };
 enum { FDR_CONSTANT_TSC = 1, FDR_NONSTOP_TSC = 2 };
 
 #define FDR_LUGE_MAGIC "LUGE"
-enum { FDR_LUGE_VERSION = 1 };
+enum { FDR_LUGE_VERSION = 2 };
 
 struct FDR_PACKED fdr_header {
     uint16_t version;
     uint16_t type;
     uint32_t flags;
     uint64_t ticks_per_second;
-    uint64_t buffer_size; /* Only version 1 of the format needs it; Luge writes 0. */
-    char luge_magic[4];   /* Spare bytes mean something only in a log that has the magic. */
+    union FDR_PACKED {
+        uint64_t buffer_size; /* Only FDR version 1 needs it. */
+        uint64_t checksum;
+    };
+    char luge_magic[4]; /* Spare bytes mean something only in a log that has the magic. */
     uint32_t luge_version;
 };
+
+/* Without its checksum. */
+static inline struct fdr_header fdr_luge_header(uint64_t ticks_per_second)
+{
+    return (struct fdr_header){.version = FDR_VERSION,
+                               .type = FDR_TYPE_FDR,
+                               .flags = FDR_CONSTANT_TSC | FDR_NONSTOP_TSC,
+                               .ticks_per_second = ticks_per_second,
+                               .luge_magic = FDR_LUGE_MAGIC,
+                               .luge_version = FDR_LUGE_VERSION};
+}
 
 enum fdr_function_kind { FDR_ENTER, FDR_EXIT, FDR_TAIL_EXIT, FDR_ENTER_WITH_ARGUMENT };
 
@@ -67,7 +81,8 @@ enum { FDR_METADATA_SIZE = 16 };
 struct FDR_PACKED fdr_number {
     uint8_t type;
     uint64_t value;
-    uint8_t spare[7];
+    uint8_t spare[3];
+    uint32_t checksum; /* BufferExtents only. */
 };
 
 /* NewBuffer (tid, thread serial) and Pid (pid, process image). The kernel reuses its ids; a serial
@@ -90,7 +105,8 @@ struct FDR_PACKED fdr_new_cpu {
     uint8_t type;
     uint16_t cpu;
     uint64_t ticks;
-    uint8_t spare[5];
+    uint8_t spare;
+    uint32_t checksum; /* Of the segment, if one starts here. */
 };
 
 /* What a TSCWrap record says beyond the time. */
@@ -135,14 +151,37 @@ struct FDR_PACKED fdr_event {
     uint32_t given_size; /* What the program passed: 0 if empty, above `size` if cut. */
 };
 
-/* How every buffer starts. */
-struct FDR_PACKED fdr_preamble {
+/* How every buffer starts. A NewCPUId record follows; in Luge's logs, as the start of a segment. */
+struct FDR_PACKED fdr_buffer_head {
     struct fdr_number extents;
     struct fdr_identity thread;
     struct fdr_wall_time wall_time;
     struct fdr_identity process;
+};
+
+/* What a reader must see to know a buffer. */
+struct FDR_PACKED fdr_preamble {
+    struct fdr_buffer_head head;
     struct fdr_new_cpu cpu;
 };
+
+/* `note.count` bytes of whole records follow. */
+struct FDR_PACKED fdr_segment_head {
+    struct fdr_new_cpu cpu;
+    struct fdr_tsc_wrap note;
+};
+
+/* Whose a buffer is. The serial and the image are 0 unless Luge wrote the log. */
+struct fdr_thread_id {
+    uint32_t image, serial;
+    int32_t pid, tid;
+};
+
+static inline struct fdr_thread_id fdr_thread_of(const struct fdr_buffer_head *head)
+{
+    return (struct fdr_thread_id){head->process.serial, head->thread.serial, head->process.id,
+                                  head->thread.id};
+}
 
 _Static_assert(sizeof(struct fdr_header) == 32, "the format fixes the header's size");
 _Static_assert(sizeof(struct fdr_function) == 8, "the format fixes a function record's size");

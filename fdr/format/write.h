@@ -3,11 +3,9 @@
 #ifndef FDR_FORMAT_WRITE_H
 #define FDR_FORMAT_WRITE_H
 
-#include "fdr/format/blocks.h"
+#include "fdr/format/checksum.h"
 
-#include <sys/uio.h>
-
-enum { WRITER_PARTS = 256, WRITER_STAGE_SIZE = 64 << 10 };
+enum { WRITER_STAGE_SIZE = 256 << 10 };
 
 enum { THREAD_NAME_SIZE = 16 };
 
@@ -20,23 +18,24 @@ struct fdr_thread {
     char name[THREAD_NAME_SIZE];
 };
 
-/* The end of the file, and the buffer that may still grow there. */
+/* The end of the file, and the buffer and the segment that may still grow there. */
 struct write_position {
     uint64_t size;
-    uint64_t buffer_start; /* 0 if there is none. */
-    uint32_t serial;
+    uint64_t buffer_start, segment_start; /* 0 if there is none. */
+    struct fdr_buffer_head buffer;
+    struct fdr_segment_head segment;
     bool has_buffer; /* Anywhere in the file. */
 };
 
+/* Every byte is copied to the stage and hashed there, so a checksum matches the file even if the
+ * caller's memory changes meanwhile. */
 struct fdr_writer {
     int fd;
     int error; /* -errno */
     struct fdr_clock clock;
     uint64_t size_limit;
-    struct write_position queued, written;
-    struct fdr_preamble *staged_preamble;
-    size_t part_count, staged;
-    struct iovec parts[WRITER_PARTS];
+    struct write_position queued, written; /* What lies between the two is in the stage. */
+    XXH64_state_t hash;                    /* Of the open segment's records, or the open block. */
     uint8_t stage[WRITER_STAGE_SIZE];
 };
 
@@ -45,15 +44,19 @@ void fdr_write_start(struct fdr_writer *writer, int fd, struct fdr_clock clock);
 
 void fdr_write_block(struct fdr_writer *writer, uint32_t type, const void *payload, size_t size);
 
-/* The next records are this thread's and count from `ticks`. They continue the last buffer if it is
- * the same thread's: llvm-xray shuffles a thread that has more than 16. */
+/* Starts a segment: the next records are this thread's and count from `ticks`. Damage costs a whole
+ * segment, and a reader holds one in memory, so keep it to some hundred KiB. It continues the last
+ * buffer if that is the same thread's: llvm-xray shuffles a thread that has more than 16. */
 void fdr_write_thread(struct fdr_writer *writer, const struct fdr_thread *thread, uint64_t ticks,
                       uint32_t cpu);
 
-void fdr_write_copy(struct fdr_writer *writer, const void *records, size_t size);
-
-/* Does not copy: the records must stay as they are until the next flush. */
+/* Adds whole records to the segment. */
 void fdr_write_records(struct fdr_writer *writer, const void *records, size_t size);
+
+static inline void fdr_write_copy(struct fdr_writer *writer, const void *records, size_t size)
+{
+    fdr_write_records(writer, records, size);
+}
 
 void fdr_write_flush(struct fdr_writer *writer);
 

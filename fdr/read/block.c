@@ -1,4 +1,5 @@
 /* Checks and unescapes blocks. */
+#include "fdr/format/checksum.h"
 #include "fdr/read/parts.h"
 
 #include <stdlib.h>
@@ -47,12 +48,24 @@ bool fdr_is_block(struct fdr_view view)
            !memcmp(view.bytes, FDR_LUGE_MAGIC, strlen(FDR_LUGE_MAGIC));
 }
 
-static bool parse_length(const struct fdr_block_head *head, uint64_t *length)
+static bool parse_digits(const void *text, uint64_t *number)
 {
-    char digits[sizeof head->length + 1] = {0};
-    memcpy(digits, head->length, sizeof head->length);
-    *length = strtoull(digits, NULL, 16);
-    return strspn(digits, "0123456789abcdef") == sizeof head->length;
+    char digits[FDR_BLOCK_DIGITS + 1] = {0};
+    memcpy(digits, text, FDR_BLOCK_DIGITS);
+    *number = strtoull(digits, NULL, 16);
+    return strspn(digits, "0123456789abcdef") == FDR_BLOCK_DIGITS;
+}
+
+static size_t trailer_size(const struct fdr_log *log)
+{
+    return (log->has_checksums ? FDR_BLOCK_DIGITS : 0) + FDR_BLOCK_END_SIZE;
+}
+
+static bool is_intact(struct fdr_block_head head, const struct fdr_block *escaped)
+{
+    uint64_t stated;
+    return parse_digits(escaped->payload + escaped->size, &stated) &&
+           stated == fdr_block_checksum(head, XXH64(escaped->payload, escaped->size, 0));
 }
 
 static const char *unescape(struct fdr_block *block)
@@ -98,18 +111,24 @@ static const char *check(const struct fdr_log *log, const struct shape *shape,
     return block->type == FDR_BLOCK_NAMES ? check_names(block) : NULL;
 }
 
-static void keep(struct fdr_log *log, const struct shape *shape, uint64_t offset, size_t length)
+static void keep(struct fdr_log *log, struct fdr_block_head head, uint64_t offset, size_t length)
 {
+    const struct shape *shape = shape_of(head.type);
+    size_t size = length + trailer_size(log);
     /* The block takes over the window's memory, so large name tables are not copied. */
     struct fdr_window window = {.fd = log->fd};
-    struct fdr_view view =
-        fdr_window_at(&window, offset + sizeof(struct fdr_block_head), length + 1);
-    struct fdr_block block = {shape->type, length, window.bytes}, *blocks;
-    const char *fault = view.size > length ? unescape(&block) : "a block that cannot be read";
-    if (fault || (fault = check(log, shape, &block))) {
-        size_t size = sizeof(struct fdr_block_head) + length + FDR_BLOCK_END_SIZE;
-        fdr_add_fault(log, (struct fdr_fault){offset, size, fault});
-    } else if ((blocks = fdr_grow(log, log->blocks, log->block_count, sizeof block))) {
+    struct fdr_view view = fdr_window_at(&window, offset + sizeof head, size);
+    struct fdr_block block = {head.type, length, window.bytes}, *blocks;
+    const char *fault = NULL;
+    if (view.size < size)
+        fault = "a block that cannot be read";
+    else if (log->has_checksums && !is_intact(head, &block))
+        fault = "a damaged block";
+    else if (shape && !(fault = unescape(&block)))
+        fault = check(log, shape, &block);
+    if (fault) {
+        fdr_add_fault(log, (struct fdr_fault){offset, sizeof head + size, fault});
+    } else if (shape && (blocks = fdr_grow(log, log->blocks, log->block_count, sizeof block))) {
         log->blocks = blocks;
         blocks[log->block_count++] = block;
         return;
@@ -122,15 +141,13 @@ uint64_t fdr_read_block(struct fdr_log *log, struct fdr_window *window, uint64_t
     struct fdr_block_head head;
     memcpy(&head, fdr_window_at(window, offset, sizeof head).bytes, sizeof head);
     uint64_t length;
-    if (!parse_length(&head, &length))
+    if (!parse_digits(head.length, &length))
         return 0;
-    uint64_t end = offset + sizeof head + length;
+    uint64_t end = offset + sizeof head + length + trailer_size(log) - FDR_BLOCK_END_SIZE;
     struct fdr_view view = fdr_window_at(window, end, FDR_BLOCK_END_SIZE);
     if (view.size < FDR_BLOCK_END_SIZE ||
         memcmp(view.bytes, FDR_BLOCK_END, FDR_BLOCK_END_SIZE) != 0)
         return 0;
-    const struct shape *shape = shape_of(head.type);
-    if (shape)
-        keep(log, shape, offset, length);
+    keep(log, head, offset, length);
     return end + FDR_BLOCK_END_SIZE;
 }

@@ -1,5 +1,6 @@
 /* Divides a file into runs. Where a buffer or a segment states a length that fits, its records
  * are left unread. */
+#include "fdr/format/checksum.h"
 #include "fdr/read/parts.h"
 
 #include <stdlib.h>
@@ -16,6 +17,7 @@ struct indexer {
     uint64_t end;             /* Of its buffer; 0 between buffers. */
     uint64_t filled_to;       /* In version 1, filler may follow the buffer up to here. */
     struct fdr_record record; /* The last one read. */
+    bool has_closer;
 };
 
 static struct fdr_view look(struct indexer *indexer, uint64_t at)
@@ -45,13 +47,10 @@ static bool is_empty_buffer(struct fdr_view view)
 
 static bool is_segment(struct fdr_view view)
 {
-    const struct FDR_PACKED {
-        struct fdr_new_cpu cpu;
-        struct fdr_tsc_wrap wrap;
-    } *start = (const void *)view.bytes;
+    const struct fdr_segment_head *start = (const void *)view.bytes;
     return view.size >= sizeof *start && start->cpu.type == FDR_NEW_CPU &&
-           start->wrap.type == FDR_TSC_WRAP && start->wrap.note == FDR_NOTE_SEGMENT &&
-           start->cpu.ticks == start->wrap.ticks;
+           start->note.type == FDR_TSC_WRAP && start->note.note == FDR_NOTE_SEGMENT &&
+           start->cpu.ticks == start->note.ticks;
 }
 
 /* After damage: where the next buffer, block or segment of this buffer starts. */
@@ -104,16 +103,19 @@ static uint64_t pass_damage(struct indexer *indexer, uint64_t at)
     return next;
 }
 
+static bool starts_part(const struct fdr_log *log, struct fdr_view view)
+{
+    return is_buffer(log, view) || is_empty_buffer(view) ||
+           (log->dialect.is_luge && (fdr_is_block(view) || is_segment(view)));
+}
+
 /* Whether a stated length ends where something starts. */
 static bool length_fits(struct indexer *indexer, uint64_t at, uint64_t size)
 {
     if (size > UNREAD_MAX || at + size > MIN(indexer->end, indexer->log->size))
         return false;
     indexer->window.stride = HOP_STRIDE;
-    struct fdr_view view = look(indexer, at + size);
-    return at + size == indexer->log->size || is_buffer(indexer->log, view) ||
-           is_empty_buffer(view) ||
-           (indexer->log->dialect.is_luge && (fdr_is_block(view) || is_segment(view)));
+    return at + size == indexer->log->size || starts_part(indexer->log, look(indexer, at + size));
 }
 
 /* Reads the buffer's records, and returns where the next thing starts. */
@@ -168,6 +170,67 @@ static uint64_t walk_buffer(struct indexer *indexer, uint64_t at)
     return at;
 }
 
+/* From format 2 a buffer holds only segments, which their checksums will vouch for. So no record is
+ * read here, unless the file ends inside a segment. Returns where the next thing starts. */
+static uint64_t list_segments(struct indexer *indexer, uint64_t at)
+{
+    struct fdr_log *log = indexer->log;
+    while (at < log->size && !log->failure) {
+        indexer->end = UINT64_MAX;
+        indexer->window.stride = HOP_STRIDE;
+        struct fdr_view view = look(indexer, at);
+        const struct fdr_segment_head *head = (const void *)view.bytes;
+        bool is_head = is_segment(view),
+             may_be_cut = is_head || view.size < sizeof(struct fdr_preamble);
+        if (!is_head && starts_part(log, view))
+            break;
+        uint64_t stated = is_head ? at + sizeof *head + head->note.count : UINT64_MAX;
+        bool fits = stated <= log->size && starts_part(log, look(indexer, stated));
+        uint64_t next = fits ? stated : find_next_start(indexer, at + 1);
+        start_run(indexer, at);
+        if (next >= stated) {
+            indexer->run.has_checksum = true;
+            end_run(indexer, at = stated);
+            indexer->run.has_checksum = false;
+        } else if (next == log->size && may_be_cut) {
+            indexer->end = UINT64_MAX;
+            return is_head ? walk_buffer(indexer, at) : next;
+        } else {
+            fdr_add_fault(log, (struct fdr_fault){at, next - at, NULL});
+            at = next;
+        }
+    }
+    return at;
+}
+
+static uint64_t read_checked_buffer(struct indexer *indexer, uint64_t at)
+{
+    struct fdr_view view = look(indexer, at);
+    const struct fdr_buffer_head *head = (const void *)view.bytes;
+    if (view.size < sizeof *head)
+        return indexer->log->size;
+    /* Its segments may still be sound: their checksums say whether they are this thread's. */
+    if (head->extents.checksum != fdr_buffer_checksum(*head))
+        fdr_add_fault(indexer->log,
+                      (struct fdr_fault){at, sizeof *head, "a buffer's damaged head"});
+    indexer->run = (struct fdr_run){.thread = fdr_thread_of(head)};
+    indexer->record = (struct fdr_record){0};
+    return list_segments(indexer, at + sizeof *head);
+}
+
+static void check_closer(struct indexer *indexer, uint64_t at)
+{
+    struct fdr_log *log = indexer->log;
+    struct fdr_number expected = fdr_closer(at);
+    indexer->has_closer = at + sizeof expected == log->size;
+    /* After other damage, a wrong offset is no news. */
+    if (!log->fault_count && memcmp(look(indexer, at).bytes, &expected, sizeof expected) != 0)
+        fdr_add_fault(log,
+                      (struct fdr_fault){
+                          at, sizeof expected,
+                          "a closing record that shows bytes to be damaged, missing or added,"});
+}
+
 static uint64_t read_buffer(struct indexer *indexer, uint64_t at)
 {
     struct fdr_log *log = indexer->log;
@@ -216,7 +279,11 @@ static uint64_t read_part(struct indexer *indexer, uint64_t at)
         uint64_t *buffers = fdr_grow(log, log->buffers, log->buffer_count, sizeof at);
         if (buffers)
             (log->buffers = buffers)[log->buffer_count++] = at;
-        return is_buffer(log, view) ? read_buffer(indexer, at) : at + FDR_METADATA_SIZE;
+        if (is_buffer(log, view))
+            return log->has_checksums ? read_checked_buffer(indexer, at) : read_buffer(indexer, at);
+        if (log->has_checksums)
+            check_closer(indexer, at);
+        return at + FDR_METADATA_SIZE;
     }
     bool is_block = log->dialect.is_luge && fdr_is_block(view);
     bool may_be_cut = is_block || view.size < sizeof(struct fdr_preamble);
@@ -260,6 +327,7 @@ void fdr_index(struct fdr_log *log)
         log->failure = strerrordesc_np(indexer.window.error);
     fdr_window_free(&indexer.window);
     log->is_cut_short |= log->dialect.is_luge && !fdr_find_block(log, FDR_BLOCK_SUMMARY);
+    log->is_cut_short |= log->has_checksums && !indexer.has_closer;
     if (log->run_count)
         qsort(log->runs, log->run_count, sizeof *log->runs, by_thread_and_time);
 }

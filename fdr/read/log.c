@@ -1,5 +1,6 @@
 #include "fdr/read/log.h"
 
+#include "fdr/format/checksum.h"
 #include "fdr/read/parts.h"
 
 #include <errno.h>
@@ -47,6 +48,22 @@ bool fdr_is_binary_log(const void *start, size_t size)
     return size >= 4 && bytes[0] && !bytes[1] && bytes[2] <= FDR_TYPE_FDR && !bytes[3];
 }
 
+/* All of Luge's header but the clock's rate is constant. If the checksum suits the constants, the
+ * header is Luge's whatever has become of them. */
+static void check_header(struct fdr_log *log)
+{
+    struct fdr_header *found = &log->header, sound = fdr_luge_header(found->ticks_per_second);
+    sound.checksum = fdr_header_checksum(sound);
+    bool claims_checksums = !memcmp(found->luge_magic, sound.luge_magic, sizeof sound.luge_magic) &&
+                            found->luge_version == sound.luge_version;
+    log->has_checksums = claims_checksums || found->checksum == sound.checksum;
+    if (!log->has_checksums || !memcmp(found, &sound, sizeof sound))
+        return;
+    log->rate_is_doubtful = found->checksum != sound.checksum;
+    fdr_add_fault(log, (struct fdr_fault){0, sizeof sound, "a damaged header"});
+    *found = sound;
+}
+
 static const char *read_header(struct fdr_log *log)
 {
     struct fdr_header *header = &log->header;
@@ -57,6 +74,7 @@ static const char *read_header(struct fdr_log *log)
         return "it is not an XRay log";
     if ((size_t)size < sizeof *header)
         return "it ends inside its header; record it again";
+    check_header(log);
     if (header->version > (header->type == FDR_TYPE_FDR ? FDR_VERSION : BASIC_VERSION_MAX))
         return "its version is unknown: Luge reads FDR versions 1 to 5 and basic mode 1 to 3";
     log->dialect.is_luge = header->type == FDR_TYPE_FDR && header->version == FDR_VERSION &&
@@ -88,4 +106,17 @@ void fdr_close(struct fdr_log *log)
     if (log->fd >= 0)
         close(log->fd);
     *log = (struct fdr_log){.fd = -1};
+}
+
+bool fdr_run_is_intact(const struct fdr_run *run, const uint8_t *bytes)
+{
+    if (!run->has_checksum)
+        return true;
+    struct fdr_segment_head head = *(const struct fdr_segment_head *)bytes;
+    size_t size = run->size - sizeof head;
+    /* A log that is being written: the segment has grown since it was listed. */
+    if (head.note.count > size)
+        return true;
+    uint64_t hash = XXH64(bytes + sizeof head, size, fdr_segment_seed(run->thread));
+    return head.cpu.checksum == fdr_segment_checksum(head, hash);
 }

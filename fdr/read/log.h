@@ -7,12 +7,6 @@
 
 #include <stdbool.h>
 
-/* The serial and the image are 0 unless Luge wrote the log. */
-struct fdr_thread_id {
-    uint32_t image, serial;
-    int32_t pid, tid;
-};
-
 /* A stretch of one thread's records that can be decoded on its own. */
 struct fdr_run {
     struct fdr_thread_id thread;
@@ -21,6 +15,7 @@ struct fdr_run {
     uint64_t ticks; /* The clock and the CPU before its first record. */
     uint32_t size;
     uint16_t cpu;
+    bool has_checksum; /* It is one whole segment, for fdr_run_is_intact(). */
 };
 
 /* Unescaped, of a size that suits its type, and with a zero byte behind it. */
@@ -43,8 +38,9 @@ struct fdr_log {
     uint64_t size;
     struct fdr_dialect dialect; /* Of the records at `fd`. */
     struct fdr_header header;   /* As the given file has it. */
-    bool is_rewritten, was_ring, is_cut_short;
-    struct fdr_run *runs; /* Thread by thread, each in order of time. */
+    bool has_checksums, is_rewritten, was_ring, is_cut_short;
+    bool rate_is_doubtful; /* The header is damaged, perhaps in the clock's rate. */
+    struct fdr_run *runs;  /* Thread by thread, each in order of time. */
     struct fdr_block *blocks;
     uint64_t *buffers; /* Where each starts, empty ones too. */
     size_t run_count, block_count, buffer_count;
@@ -61,6 +57,10 @@ bool fdr_is_binary_log(const void *start, size_t size);
 const char *fdr_open(struct fdr_log *log, int fd);
 
 void fdr_close(struct fdr_log *log);
+
+/* Whether a run's bytes match its checksum, if it has one. fdr_open() checks all the rest of a log,
+ * and leaves this to whoever reads the records anyway. */
+bool fdr_run_is_intact(const struct fdr_run *run, const uint8_t *bytes);
 
 /* The payload of the first block of this type, or NULL. */
 const void *fdr_find_block(const struct fdr_log *log, uint32_t type);

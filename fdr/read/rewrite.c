@@ -39,10 +39,10 @@ static void start_buffer(struct fdr_rewriter *rewriter)
     if (rewriter->size >= FDR_REWRITE_BUFFER_SIZE)
         flush(rewriter);
     struct fdr_preamble preamble = {
-        {.type = FDR_BUFFER_EXTENTS},
-        {.type = FDR_NEW_BUFFER, .id = rewriter->tid},
-        {.type = FDR_WALL_TIME},
-        {.type = FDR_PID, .id = rewriter->pid},
+        {{.type = FDR_BUFFER_EXTENTS},
+         {.type = FDR_NEW_BUFFER, .id = rewriter->tid},
+         {.type = FDR_WALL_TIME},
+         {.type = FDR_PID, .id = rewriter->pid}},
         {.type = FDR_NEW_CPU, .cpu = rewriter->cpu, .ticks = rewriter->ticks},
     };
     add(rewriter, &preamble, sizeof preamble);

@@ -19,7 +19,7 @@ from raw_logs import (
     names,
     segment,
 )
-from support import run
+from support import ROOT, run
 
 YAML_TRACE = b"""---
 header: { version: 1, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000 }
@@ -45,6 +45,7 @@ PROGRAM = "void f(void) {} static int g(int x) { return x; } int _start(void) { 
 def logs():
     unbalanced = leave(5) + call(1, call(2), enter(3)) + leave(4) + enter(1)
     yield log_with_everything()
+    yield from (log.read_bytes() for log in sorted(ROOT.glob("tests/logs/*.xray")))
     yield luge_log(names(["a", "b"]), buffer(segment(1000, call(1)) + segment(2000, call(2)), None))
     for version in range(1, 6):
         yield llvm_log(

@@ -24,20 +24,23 @@ static const uint8_t *read_block(const uint8_t *at)
         REQUIRE(*at != FDR_BUFFER_EXTENTS);
         block->payload[block->size++] = *at == FDR_BLOCK_ESCAPE ? FDR_BLOCK_ESCAPE + *++at : *at;
     }
-    REQUIRE(at == end && !memcmp(end, FDR_BLOCK_END, FDR_BLOCK_END_SIZE));
+    REQUIRE(at == end);
+    end += FDR_BLOCK_DIGITS;
+    REQUIRE(!memcmp(end, FDR_BLOCK_END, FDR_BLOCK_END_SIZE));
     return end + FDR_BLOCK_END_SIZE;
 }
 
 static const uint8_t *read_buffer(const uint8_t *at)
 {
     const struct fdr_preamble *preamble = (const void *)at;
-    REQUIRE(preamble->thread.type == FDR_NEW_BUFFER && preamble->wall_time.type == FDR_WALL_TIME &&
-            preamble->process.type == FDR_PID && preamble->cpu.type == FDR_NEW_CPU &&
-            preamble->thread.serial < LOG_THREADS);
-    const uint8_t *end = at + FDR_METADATA_SIZE + preamble->extents.value;
-    struct written_thread *thread = &parsed.threads[preamble->thread.serial];
+    REQUIRE(preamble->head.thread.type == FDR_NEW_BUFFER &&
+            preamble->head.wall_time.type == FDR_WALL_TIME &&
+            preamble->head.process.type == FDR_PID && preamble->cpu.type == FDR_NEW_CPU &&
+            preamble->head.thread.serial < LOG_THREADS);
+    const uint8_t *end = at + FDR_METADATA_SIZE + preamble->head.extents.value;
+    struct written_thread *thread = &parsed.threads[preamble->head.thread.serial];
     thread->buffers++;
-    uint32_t *words = realloc(thread->words, thread->count * 4 + preamble->extents.value);
+    uint32_t *words = realloc(thread->words, thread->count * 4 + preamble->head.extents.value);
     REQUIRE(words);
     thread->words = words;
     for (at += sizeof *preamble; at < end;) {

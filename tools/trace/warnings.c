@@ -55,6 +55,8 @@ static void note_damage(struct trace *trace, const struct log *log)
     if (file->fault_count > FDR_FAULTS_LISTED)
         warn(trace, log, "passed over %" PRIu64 " damaged places in all (%" PRIu64 " bytes)",
              file->fault_count, file->faulty_bytes);
+    if (file->rate_is_doubtful)
+        warn(trace, log, "the header holds the clock's rate, so all times may be wrong");
     losses->damaged_bytes += file->faulty_bytes;
     losses->cut_short |= file->is_cut_short;
     if (file->is_cut_short)

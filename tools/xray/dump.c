@@ -159,20 +159,21 @@ static void add_run(const struct dump *dump, struct lane *lane, const struct fdr
 static void add_preamble(const struct dump *dump, struct lane *lane, uint64_t offset)
 {
     struct text *out = &lane->out;
-    struct fdr_preamble preamble = {0};
-    char *start = dump->file->dialect.version == 1 ? (char *)&preamble.thread : (char *)&preamble;
-    size_t size = (size_t)((char *)&preamble.cpu - start);
+    struct fdr_buffer_head head = {0};
+    size_t skipped = dump->file->dialect.version == 1 ? sizeof head.extents : 0;
+    char *start = (char *)&head + skipped;
+    size_t size = sizeof head - skipped;
     struct fdr_view view = fdr_window_at(&lane->window, offset, size);
     memcpy(start, view.bytes, view.size < size ? view.size : size);
-    if (preamble.extents.type && !dump->verify)
-        text_format(out, "<Buffer: size = %" PRIu64 " bytes>\n", preamble.extents.value);
-    if (preamble.thread.type != FDR_NEW_BUFFER)
+    if (head.extents.type && !dump->verify)
+        text_format(out, "<Buffer: size = %" PRIu64 " bytes>\n", head.extents.value);
+    if (head.thread.type != FDR_NEW_BUFFER)
         return;
     text_format(out, "%s<Thread ID: %d>\n<Wall Time: seconds = %" PRIu64 ".%06" PRIu32 ">\n",
-                dump->verify ? "\n[New Block]\nPreamble: \n" : "", preamble.thread.id,
-                preamble.wall_time.seconds, preamble.wall_time.microseconds);
-    if (preamble.process.type == FDR_PID)
-        text_format(out, "<PID: %d>\n", preamble.process.id);
+                dump->verify ? "\n[New Block]\nPreamble: \n" : "", head.thread.id,
+                head.wall_time.seconds, head.wall_time.microseconds);
+    if (head.process.type == FDR_PID)
+        text_format(out, "<PID: %d>\n", head.process.id);
     lane->started = true;
     lane->last = PREAMBLE;
 }

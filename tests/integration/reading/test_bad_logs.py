@@ -154,7 +154,7 @@ def test_a_clock_that_runs_backwards_gives_no_negative_length():
         (header()[:20], "inside its header"),
         (header(6), "version is unknown"),
         (header(4, 0), "version is unknown"),
-        (luge_log().replace(b"LUGE\x01", b"LUGE\x02"), "later version"),
+        (luge_log().replace(b"LUGE\x01", b"LUGE\x03"), "later version"),
         (b"LUGERING" + bytes(100), "ring that is damaged"),
         (b"header: {version: 1}\n", "line 1: missing key type"),
         (b"records:\n - {kind: jump, tsc: 1}\n", "line 2: unknown kind jump"),

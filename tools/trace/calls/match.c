@@ -300,9 +300,11 @@ static bool survey_runs(struct matcher *matcher)
     size_t faults_before = match->fault_count;
     for (uint32_t i = 0; i < matcher->slice->run_count; i++) {
         struct fdr_run *run = &matcher->slice->runs[i];
-        size_t size = run->size, good = match_run(matcher, run, bytes);
+        size_t size = run->size,
+               good = fdr_run_is_intact(run, bytes) ? match_run(matcher, run, bytes) : 0;
         if (good < size) {
             run->size = (uint32_t)fdr_sound_size(matcher->log->file.dialect, bytes, good);
+            run->has_checksum = false;
             ARRAY_ADD(match->faults, match->fault_count) =
                 (struct fdr_fault){run->offset + run->size, size - run->size, NULL};
         }
