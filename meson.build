@@ -18,6 +18,7 @@ root = include_directories('.', 'fdr/base/arch' / cpu)
 libelf = dependency('libelf')
 libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
 capstone = dependency('capstone', include_type: 'system')
+libdl = cc.find_library('dl')
 threads = dependency('threads')
 
 subdir('fdr')

@@ -262,6 +262,20 @@ const char *sled_map_read_file(struct sled_map *map, const char *path)
     return failure;
 }
 
+bool sled_map_is_same_build(const struct sled_map *a, const struct sled_map *b)
+{
+    if (a->function_count != b->function_count || a->build_id_size != b->build_id_size ||
+        memcmp(a->build_id, b->build_id, a->build_id_size) != 0)
+        return false;
+    for (uint32_t i = 0; i < a->function_count; i++) {
+        const char *name = sled_map_name(a, i), *other = sled_map_name(b, i);
+        if (a->functions[i].address != b->functions[i].address ||
+            (!a->build_id_size && *name && *other && strcmp(name, other) != 0))
+            return false;
+    }
+    return true;
+}
+
 void sled_map_free(struct sled_map *map)
 {
     free(map->sleds);

@@ -61,6 +61,9 @@ const char *sled_map_read_file(struct sled_map *map, const char *path);
 /* Gives a map that has only its functions' addresses the names and the build id in a debug file. */
 const char *sled_map_read_symbols(struct sled_map *map, Elf *elf);
 
+/* Whether both are of one build, as far as build ids, addresses and names tell. */
+bool sled_map_is_same_build(const struct sled_map *a, const struct sled_map *b);
+
 void sled_map_free(struct sled_map *map);
 
 static inline const char *sled_map_name(const struct sled_map *map, uint32_t function)

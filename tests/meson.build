@@ -5,6 +5,10 @@ endif
 
 # One program for each suite in unit/: its sources beyond unit/NAME.c, and its dependencies.
 unit_suites = {
+  'complete': {
+    'sources': [missing_names_sources, '../tools/base/message.c'],
+    'dependencies': [tool_dependencies, declare_dependency(link_args: '-Wl,--build-id')],
+  },
   'options': {'dependencies': [fdr]},
   'output': {'dependencies': [fdr]},
   'pool': {
@@ -26,6 +30,7 @@ foreach name, suite : unit_suites
       'test-' + name,
       ['unit' / name + '.c', 'unit/main.c'] + suite.get('sources', []),
       include_directories: root,
+      pie: true,
       dependencies: [check] + suite.get('dependencies', []),
     ),
     timeout: 300,

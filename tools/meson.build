@@ -34,10 +34,18 @@ tool_sources += files(
 )
 tool_sources += files(
   'names/abridge.c',
-  'names/debug_file.c',
   'names/demangle.c',
   'names/symbols.c',
 )
+missing_names_sources = files(
+  'names/block.c',
+  'names/complete.c',
+  'names/debug_file.c',
+  'names/debuginfod.c',
+  'names/elf_file.c',
+  'names/missing.c',
+)
+tool_sources += missing_names_sources
 tool_sources += files(
   'trace/calls/cuts.c',
   'trace/calls/edge_store.c',
@@ -106,6 +114,7 @@ tool_sources += files(
 )
 tool_dependencies = [fdr, patcher, capstone, libiberty, threads]
 tool_dependencies += [dependency('libdeflate'), dependency('libdw'), dependency('yaml-0.1'), dependency('zlib'), cc.find_library('m')]
+tool_dependencies += [dependency('liblzma'), libdl]
 
 # embedded.h has the text of these files as string literals.
 embedded = {}

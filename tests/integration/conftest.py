@@ -7,6 +7,9 @@ import pytest
 from scenarios import build_once
 from support import FULL, LLVM_XRAYS, NATIVE, PORTS, TARGETS
 
+# No test asks a server that it has not started.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 
 def pytest_collection_modifyitems(config, items):
     if not FULL:

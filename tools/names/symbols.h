@@ -37,8 +37,8 @@ bool symbols_match(const struct symbols *a, const struct symbols *b);
 /* The index of the function that has this id in a log of LLVM's, or -1. */
 int64_t symbols_index(const struct symbols *symbols, uint32_t id);
 
-/* A raw name; empty if there is none. For a stripped file it looks for a debug
- * file with the same build id, in these folders too. */
+/* A raw name; empty if there is none. For a stripped file it looks for a debug file, in these
+ * folders too. */
 const char *symbols_name(struct symbols *symbols, uint32_t index, struct words debug_dirs);
 
 #endif

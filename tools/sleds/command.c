@@ -4,6 +4,7 @@
 #include "tools/base/message.h"
 #include "tools/commands.h"
 #include "tools/names/demangle.h"
+#include "tools/names/missing.h"
 #include "tools/sleds/ways_out.h"
 
 #include <inttypes.h>
@@ -141,9 +142,11 @@ int sleds_command(int argc, char **argv)
         "  luge sleds ./app 'parse*'\n",
     };
     struct listing listing = {0};
+    struct words debug_dirs = {0};
     const struct flag flags[] = {
         {"faults", NULL, flag_switch, &listing.faults_only, "List only what is wrong"},
         {"no-demangle", NULL, flag_switch, &listing.no_demangle, "Show raw symbol names"},
+        {"debug-dir", "DIR", flag_words, &debug_dirs, "Also look here for its debug file"},
         {0},
     };
     struct words operands = {0};
@@ -157,6 +160,7 @@ int sleds_command(int argc, char **argv)
         fail(EXIT_FAILURE, "out of memory");
 
     binary_open(&listing.binary, path);
+    names_find_missing(&listing.binary.map, path, 0, debug_dirs);
     const struct sled_map *map = &listing.binary.map;
     for (uint32_t i = 0; i < map->function_count; i++)
         if (!glob_count || glob_set_match(globs, sled_map_name(map, i)))
@@ -174,5 +178,6 @@ int sleds_command(int argc, char **argv)
     binary_close(&listing.binary);
     text_free(&listing.out);
     free(operands.items);
+    free(debug_dirs.items);
     return listing.faults > 0;
 }
