@@ -95,6 +95,16 @@ custom_target(
 
 static_library('luge-catch', 'entry/wrap_catch.c', install: true)
 
+subdir('preload')
+custom_target(
+  'preload',
+  input: ['preload/platforms.py', preload_library],
+  output: 'luge',
+  command: [find_program('python3'), '@INPUT0@', cpu, '@INPUT1@', '@OUTPUT@'],
+  install: true,
+  install_dir: get_option('libdir'),
+)
+
 install_headers('include/luge.h')
 install_subdir('include/xray', install_dir: get_option('includedir') / 'luge')
 

@@ -129,6 +129,7 @@ luge = executable(
   tool_sources,
   c_args: [
     '-DLUGE_VERSION="@0@"'.format(meson.project_version()),
+    '-DLUGE_CPU="@0@"'.format(cpu),
     '-DLUGE_BINDIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
     '-DLUGE_LIBDIR="@0@"'.format(get_option('prefix') / get_option('libdir')),
     '-DLUGE_INCLUDEDIR="@0@"'.format(get_option('prefix') / get_option('includedir')),

@@ -12,6 +12,7 @@ BUILD = Path(os.environ.get("LUGE_BUILD", ROOT / "build"))
 CROSS_BUILD = Path(f"{BUILD}-aarch64")
 LUGE = BUILD / "tools/luge"
 FULL = os.environ.get("LUGE_TEST_ALL") == "1"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "luge"
 
 
 def run(*command, status=0, env=None, timeout=120, text=True, **options):
@@ -32,6 +33,10 @@ def run(*command, status=0, env=None, timeout=120, text=True, **options):
 
 def luge(*arguments, **options):
     return run(LUGE, *arguments, **options)
+
+
+def sysroot(glibc_version):
+    return CACHE / f"glibc-{glibc_version}/x86_64-conda-linux-gnu/sysroot"
 
 
 def perfetto(trace, sql):
