@@ -1,5 +1,7 @@
 #include "patcher/live.h"
 
+#include "fdr/base/clock.h"
+#include "fdr/base/linux.h"
 #include "patcher/table.h"
 
 #include <errno.h>
@@ -10,6 +12,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,12 +21,38 @@ enum { SLOT_TRIES = 4096, SLOT_STEP = 256 << 10, WITNESS_OFFSET = 4, SPARSE_BYTE
 /* AArch64's values; x86-64 files never have `has_bti`. */
 enum { GUARDED_PAGES = 0x10, CPU_HAS_BTI = 1 << 17 };
 
+static bool interrupt_threads(int command, int registration)
+{
+    return !syscall(SYS_membarrier, command, 0, 0) ||
+           (!syscall(SYS_membarrier, registration, 0, 0) &&
+            !syscall(SYS_membarrier, command, 0, 0));
+}
+
+/* The kernel's timer interrupts each busy CPU once a tick. */
+static void wait_for_two_ticks(void)
+{
+    enum { LINKS_WITH_ONE_THREAD = 3 };
+    struct stat threads;
+    if (!stat("/proc/self/task", &threads) && threads.st_nlink == LINKS_WITH_ONE_THREAD)
+        return;
+    struct timespec tick = {0, 10 * NS_PER_MS};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    atomic_thread_fence(memory_order_seq_cst);
+    for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + 2 * (uint64_t)tick.tv_nsec;
+         clock_ns(CLOCK_MONOTONIC) < end;)
+        nanosleep(&tick, NULL);
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+/* On both CPUs, a thread that returns from an interrupt fetches its instructions anew. gVisor lacks
+ * the command that promises this, and a seccomp filter may refuse the whole call. */
 void live_synchronize(void)
 {
-    if (!syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE, 0, 0))
-        return;
-    syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE, 0, 0);
-    syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE, 0, 0);
+    if (!interrupt_threads(MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE,
+                           MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE) &&
+        !interrupt_threads(MEMBARRIER_CMD_PRIVATE_EXPEDITED,
+                           MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
+        wait_for_two_ticks();
 }
 
 static bool is_code(const ElfW(Phdr) * segment)

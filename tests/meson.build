@@ -15,6 +15,9 @@ unit_suites = {
     'sources': ['unit/written_log.c'],
     'dependencies': [fdr, threads, declare_dependency(link_args: '-Wl,--wrap=eviction_spares')],
   },
+  'synchronize': {
+    'dependencies': [patcher, fdr, threads, declare_dependency(link_args: '-Wl,--wrap=syscall')],
+  },
   'write': {'sources': ['unit/written_log.c'], 'dependencies': [fdr]},
   'percentiles': {
     'sources': ['../tools/base/array.c', '../tools/base/message.c', '../tools/stats/percentiles.c'],
