@@ -22,6 +22,7 @@ runtime_objects = static_library(
   'entry/hooks.c',
   'sites/ids.c',
   'os/imports.c',
+  'os/loaded_file.c',
   'os/lock.c',
   'os/mappings.c',
   'entry/memory_lock.c',

@@ -12,6 +12,7 @@
 #define FUNCTIONS(X)                                                                         \
     X(unsigned, elf_version, (unsigned version), (version))                                  \
     X(Elf *, elf_begin, (int fd, Elf_Cmd command, Elf *parent), (fd, command, parent))       \
+    X(Elf *, elf_memory, (char *image, size_t size), (image, size))                          \
     X(int, elf_end, (Elf * elf), (elf))                                                      \
     X(char *, elf_rawfile, (Elf * elf, size_t *size), (elf, size))                           \
     X(Elf64_Ehdr *, elf64_getehdr, (Elf * elf), (elf))                                       \

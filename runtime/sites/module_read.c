@@ -1,20 +1,42 @@
 #include "runtime/sites/module_read.h"
 
+#include "runtime/os/loaded_file.h"
 #include "runtime/os/loader.h"
 #include "runtime/os/mappings.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #define OWN_EXECUTABLE "/proc/self/exe"
+#define DELETED_MARK " (deleted)"
 
 const char module_no_descriptor[] = "Too many open files; close some, or raise `ulimit -n`";
 const char module_no_libelf[] = "libelf.so.1 cannot be loaded; install it";
 static const char replaced[] =
     "its file was deleted or replaced after it was loaded; start the program anew";
+static const char closed_memfd[] = "it came from a memfd that is closed by now; keep that open";
+static const char forbidden[] =
+    "this process may not read its file; allow that, or start tracing before it changes its user";
+static const char out_of_reach[] = "its path does not lead to it from here, as after a chroot or "
+                                   "without /proc; start tracing earlier, or mount /proc";
+
+struct search {
+    struct module *module;
+    const struct dl_phdr_info *loaded;
+    const char *failure; /* Why the map could not be read, once the file is found. */
+    bool lacks_descriptor, lacks_permission;
+
+    /* What the kernel says of the module's memory, if /proc is mounted. */
+    struct mapping mapping;
+    char *mapped_path;
+    bool is_deleted;
+};
 
 static bool file_has(Elf *elf, uint64_t offset, const void *bytes, size_t size)
 {
@@ -37,60 +59,111 @@ static bool is_same_file(Elf *elf, const struct dl_phdr_info *loaded)
     return same;
 }
 
-static const char *read_path(struct module *module, const struct dl_phdr_info *loaded,
-                             const char *path)
+/* Each read_...() returns whether it found the module's file. */
+static bool read_elf(struct search *search, Elf *elf)
 {
-    int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (fd < 0 && path && (errno == EMFILE || errno == ENFILE))
-        return module_no_descriptor;
-    if (fd < 0)
-        return !path || errno == ENOENT ? replaced : strerrordesc_np(errno);
-    if (!loader_has_libelf()) {
-        close(fd);
-        return module_no_libelf;
+    bool found = is_same_file(elf, search->loaded);
+    if (found) {
+        sled_map_free(&search->module->map);
+        search->failure = sled_map_read(&search->module->map, elf);
     }
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    const char *failure = is_same_file(elf, loaded) ? sled_map_read(&module->map, elf) : replaced;
     elf_end(elf);
-    close(fd);
-    return failure;
+    return found;
 }
 
-struct search {
-    uintptr_t address;
-    char *path;
-};
+static bool read_path(struct search *search, const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0) {
+        search->lacks_descriptor |= errno == EMFILE || errno == ENFILE;
+        search->lacks_permission |= errno == EACCES;
+        return false;
+    }
+    bool found = read_elf(search, elf_begin(fd, ELF_C_READ_MMAP, NULL));
+    close(fd);
+    return found;
+}
 
-static bool take_path(const struct mapping *mapping, void *pointer)
+/* By the kernel's link to it, which only root may follow, or else through the module's memory. */
+static bool read_mapped_file(struct search *search)
+{
+    char link[64];
+    snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR,
+             search->mapping.start, search->mapping.end);
+    if (read_path(search, link))
+        return true;
+    struct loaded_file file = loaded_file_map(search->loaded);
+    bool found = file.bytes && read_elf(search, elf_memory(file.bytes, file.size));
+    loaded_file_unmap(file);
+    return found;
+}
+
+static bool take_mapping(const struct mapping *mapping, void *pointer)
 {
     struct search *search = pointer;
-    if (mapping->path && mapping->start <= search->address && search->address < mapping->end)
-        search->path = strdup(mapping->path);
-    return !search->path;
+    uintptr_t address = (uintptr_t)search->loaded->dlpi_phdr;
+    if (!mapping->path || address < mapping->start || mapping->end <= address)
+        return true;
+    size_t length = strlen(mapping->path), mark = strlen(DELETED_MARK);
+    search->is_deleted = length > mark && !strcmp(mapping->path + length - mark, DELETED_MARK);
+    search->mapped_path = strndup(mapping->path, length - (search->is_deleted ? mark : 0));
+    search->mapping = *mapping;
+    return false;
 }
 
-/* The kernel knows the file even if its name was relative, or was given to ld.so. Free the result.
- */
-static char *mapped_path(const void *address)
+static const char *why_not_found(const struct search *search)
 {
-    struct search search = {(uintptr_t)address, NULL};
-    mappings_for_each(take_path, &search);
-    return search.path;
+    if (search->lacks_descriptor)
+        return module_no_descriptor;
+    if (search->is_deleted)
+        return strncmp(search->mapped_path, "/memfd:", strlen("/memfd:")) ? replaced : closed_memfd;
+    return search->lacks_permission ? forbidden : out_of_reach;
+}
+
+/* Tries the cheap ways first. Returns the path to note in the log, to be freed; or NULL. */
+static char *find_and_read(struct search *search)
+{
+    const struct sled_map *map = &search->module->map;
+    bool is_executable = !*search->loaded->dlpi_name;
+    const char *name = is_executable ? OWN_EXECUTABLE : search->loaded->dlpi_name;
+    bool is_lasting = *name == '/' && strncmp(name, "/proc/", strlen("/proc/")) != 0;
+    bool found = read_path(search, name);
+    if (found && !map->function_count)
+        return NULL;
+    /* Without a build id, a file that took this one's place may have the same headers. */
+    if (!found || !map->build_id_size || !is_lasting)
+        mappings_for_each(take_mapping, search);
+    if (search->is_deleted) {
+        found = (found && map->build_id_size) || read_mapped_file(search) || found;
+    } else if (found) {
+        return is_lasting ? strdup(name) : realpath(name, NULL);
+    } else {
+        /* The kernel knows the path even if the name was relative, or was given to ld.so. */
+        if (is_executable && getauxval(AT_EXECFN))
+            name = (const char *)getauxval(AT_EXECFN);
+        found = read_path(search, search->mapped_path ? search->mapped_path : name) ||
+                read_mapped_file(search);
+    }
+    if (!found)
+        search->failure = why_not_found(search);
+    return search->mapped_path ? strdup(search->mapped_path) : realpath(name, NULL);
 }
 
 const char *module_read(struct module *module, const struct dl_phdr_info *loaded)
 {
-    const char *name = *loaded->dlpi_name ? loaded->dlpi_name : OWN_EXECUTABLE;
-    const char *failure = read_path(module, loaded, name);
-    if (failure) {
-        if ((module->path = mapped_path(loaded->dlpi_phdr)) &&
-            !read_path(module, loaded, module->path))
-            failure = NULL;
-    } else if (module->map.function_count && *loaded->dlpi_name != '/') {
-        module->path = realpath(name, NULL);
+    struct search search = {.module = module, .loaded = loaded};
+    if (loader_has_libelf()) {
+        elf_version(EV_CURRENT);
+        module->path = find_and_read(&search);
+        free(search.mapped_path);
+    } else {
+        /* Loading it takes a descriptor too. */
+        int fd = open("/", O_PATH | O_CLOEXEC);
+        search.failure = fd < 0 ? module_no_descriptor : module_no_libelf;
+        if (fd >= 0)
+            close(fd);
     }
     if (!module->path)
         module->path = strdup(*loaded->dlpi_name ? loaded->dlpi_name : program_invocation_name);
-    return module->path ? failure : "out of memory";
+    return module->path ? search.failure : "out of memory";
 }
