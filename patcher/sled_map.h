@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Holds the text "NAME: REASON" for each function that `luge cc` could not give sleds. */
+#define UNTRACED_SECTION ".luge.untraced"
+
 /* The values are the compiler's. */
 enum sled_kind {
     SLED_ENTRY,

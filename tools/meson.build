@@ -11,7 +11,8 @@ tool_sources += files(
   'cc/gcc/step.c',
   'cc/gcc/x86_64.c',
 )
-tool_sources += files('sleds/binary.c', 'sleds/command.c', 'sleds/ways_out.c')
+code_sources = files('code/arch/aarch64/decode.c', 'code/arch/x86_64/decode.c', 'code/decoder.c')
+tool_sources += code_sources + files('sleds/binary.c', 'sleds/command.c', 'sleds/ways_out.c')
 tool_sources += files(
   'record/child.c',
   'record/closing.c',

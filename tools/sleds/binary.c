@@ -2,8 +2,6 @@
 
 #include "tools/base/array.h"
 #include "tools/base/message.h"
-#include "tools/cc/argv.h"
-#include "tools/cc/gcc/rewrite.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,18 +78,12 @@ void binary_open(struct binary *binary, const char *path)
     read_segments(binary);
     read_sections(binary);
     close(fd);
-
-    cs_err error = binary->map.machine == EM_X86_64
-                       ? cs_open(CS_ARCH_X86, CS_MODE_64, &binary->capstone)
-                       : cs_open(CS_ARCH_ARM64, CS_MODE_ARM, &binary->capstone);
-    if (error != CS_ERR_OK || !(binary->instruction = cs_malloc(binary->capstone)))
-        fail(EXIT_FAILURE, "cannot start capstone: %s", cs_strerror(error));
+    binary->decoder = decoder_new(binary->map.machine);
 }
 
 void binary_close(struct binary *binary)
 {
-    cs_free(binary->instruction, 1);
-    cs_close(&binary->capstone);
+    decoder_free(binary->decoder);
     free(binary->segments);
     free(binary->cold_parts);
     sled_map_free(&binary->map);
@@ -116,35 +108,6 @@ struct sled_site binary_site(const struct binary *binary, const struct sled *sle
                               false};
 }
 
-/* Capstone 4 does not know the instructions that authenticate a return address. */
-static const char *newer_aarch64_instruction(uint32_t word)
-{
-    return word == 0xd65f0bff ? "retaa" : word == 0xd65f0fff ? "retab" : NULL;
-}
-
-size_t binary_disassemble(struct binary *binary, uint64_t address, struct text *out)
-{
-    struct bytes code = binary_code(binary, address);
-    const uint8_t *bytes = (const uint8_t *)code.start;
-    const cs_insn *found = binary->instruction;
-    if (code.size &&
-        cs_disasm_iter(binary->capstone, &bytes, &code.size, &address, binary->instruction)) {
-        text_put(out, found->mnemonic);
-        text_put(out, found->op_str[0] ? " " : "");
-        text_put(out, found->op_str);
-        return found->size;
-    }
-    uint32_t word;
-    if (binary->map.machine != EM_AARCH64 || code.size < sizeof word)
-        return 0;
-    memcpy(&word, code.start, sizeof word);
-    if (newer_aarch64_instruction(word))
-        text_put(out, newer_aarch64_instruction(word));
-    else
-        text_format(out, ".inst %#x", word);
-    return sizeof word;
-}
-
 const struct code_range *binary_cold_part(const struct binary *binary, uint64_t address,
                                           const char *function)
 {
@@ -158,8 +121,9 @@ const struct code_range *binary_cold_part(const struct binary *binary, uint64_t 
     }
     /* A part of unreachable code is empty, and starts where another function's does. */
     for (size_t i = low; i && address <= binary->cold_parts[i - 1].end; i--) {
-        const char *rest = after(binary->cold_parts[i - 1].name, function);
-        if (rest && after(rest, ".cold"))
+        const char *name = binary->cold_parts[i - 1].name;
+        if (strncmp(name, function, strlen(function)) == 0 &&
+            strstr(name, ".cold") == name + strlen(function))
             return &binary->cold_parts[i - 1];
     }
     return low && address <= binary->cold_parts[low - 1].end ? &binary->cold_parts[low - 1] : NULL;

@@ -3,9 +3,7 @@
 #define TOOLS_SLEDS_BINARY_H
 
 #include "patcher/arch.h"
-#include "tools/base/text.h"
-
-#include <capstone.h>
+#include "tools/code/decoder.h"
 
 struct code_range {
     uint64_t start, end;
@@ -16,8 +14,7 @@ struct code_range {
 struct binary {
     Elf *elf;
     struct sled_map map;
-    csh capstone;
-    cs_insn *instruction; /* The last one decoded. */
+    struct decoder *decoder;
     struct code_range *segments, *cold_parts;
     size_t segment_count, cold_part_count;
     bool has_symbols;      /* A full symbol table, which says where each function lies. */
@@ -32,9 +29,6 @@ void binary_close(struct binary *binary);
 struct bytes binary_code(const struct binary *binary, uint64_t address);
 
 struct sled_site binary_site(const struct binary *binary, const struct sled *sled);
-
-/* Appends the instruction at `address` and returns its size, or 0 if there is none. */
-size_t binary_disassemble(struct binary *binary, uint64_t address, struct text *out);
 
 /* The part that the compiler split off a function, as NAME.cold, and that holds or ends at
  * `address`. Of several, `function`'s own. */

@@ -8,6 +8,7 @@
 #include "tools/sleds/ways_out.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 struct listing {
@@ -39,12 +40,12 @@ static void put_code(struct listing *listing, uint64_t address, uint64_t end)
     struct text *out = &listing->out;
     for (const char *separator = ""; address < end; separator = "; ") {
         text_put(out, separator);
-        size_t size = binary_disassemble(&listing->binary, address, out), count = 1;
+        struct bytes code = binary_code(&listing->binary, address);
+        size_t size = decoder_print(listing->binary.decoder, code, address, out), count = 1;
         if (!size) {
             text_put(out, "(no instruction)");
             return;
         }
-        struct bytes code = binary_code(&listing->binary, address);
         while (address + count * size < end && (count + 1) * size <= code.size &&
                memcmp(code.start, code.start + count * size, size) == 0)
             count++;

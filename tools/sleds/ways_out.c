@@ -1,52 +1,39 @@
 #include "tools/sleds/ways_out.h"
 
 #include "tools/base/array.h"
-#include "tools/cc/argv.h"
-#include "tools/cc/gcc/assembly.h"
 
 #include <stdlib.h>
 
 struct scan {
     struct binary *binary;
-    const struct dialect *dialect;
     const char *name;
     struct sled *sleds; /* By address. */
     size_t sled_count;
     struct code_range hot, cold;
     enum { FRAME_NOT_YET, FRAME_BUILT, FRAME_JUST_GONE } frame;
     bool has_jumped;
-    struct text text;
     struct ways_out found;
 };
 
-struct decoded {
-    size_t size;
-    const char *text;
-    enum flow flow;
-    uint64_t target; /* 0 for an indirect jump. */
-};
-
-static struct decoded decode(struct scan *scan, uint64_t address)
+static struct instruction decode(struct scan *scan, uint64_t address)
 {
-    scan->text.size = 0;
-    struct decoded decoded = {.size = binary_disassemble(scan->binary, address, &scan->text)};
-    decoded.text = text_string(&scan->text);
-    struct statement statement = statement_read(decoded.text, scan->dialect);
-    decoded.flow = statement.flow;
-    decoded.target = strtoull(statement.target + (statement.target[0] == '#'), NULL, 0);
+    struct instruction decoded = {.size = 1, .step = STEP_UNKNOWN};
+    struct bytes code = binary_code(scan->binary, address);
+    if (code.size)
+        decoder_read(scan->binary->decoder, code, address, &decoded);
     return decoded;
 }
 
 /* Code that cannot be reached may be given a label at the very end, where the next function may
  * start too. A jump there is a tail call only if the function has no frame. */
-static bool holds(const struct scan *scan, const struct code_range *range, struct decoded jump)
+static bool holds(const struct scan *scan, const struct code_range *range, struct instruction jump)
 {
     if (jump.target == range->end)
-        return jump.flow == FLOW_BRANCH || scan->frame == FRAME_BUILT;
+        return jump.step == STEP_BRANCH || scan->frame == FRAME_BUILT;
     return range->start <= jump.target && jump.target < range->end;
 }
 
-static bool stays_within(struct scan *scan, struct decoded jump)
+static bool stays_within(struct scan *scan, struct instruction jump)
 {
     if (holds(scan, &scan->hot, jump) || holds(scan, &scan->cold, jump))
         return true;
@@ -56,20 +43,18 @@ static bool stays_within(struct scan *scan, struct decoded jump)
         return true;
     }
     /* For an erratum of the Cortex-A53, the linker moves one instruction away and jumps back. */
-    if (scan->dialect != &dialect_aarch64)
+    if (scan->binary->map.machine != EM_AARCH64)
         return false;
-    struct decoded back = decode(scan, jump.target + 4);
-    return back.flow == FLOW_JUMP && back.target != scan->hot.start &&
+    struct instruction back = decode(scan, jump.target + 4);
+    return back.step == STEP_JUMP && back.target != scan->hot.start &&
            holds(scan, &scan->hot, back);
 }
 
-static void follow_frame(struct scan *scan, const char *text)
+static void follow_frame(struct scan *scan, struct instruction decoded)
 {
-    if (after(text, "pop ") || after(text, "leave") || after(text, "add rsp, ") ||
-        after(text, "add sp, ") || strstr(text, "[sp], #"))
+    if (decoded.traits & SHRINKS_STACK)
         scan->frame = FRAME_JUST_GONE;
-    else if (after(text, "push ") || after(text, "call ") || after(text, "sub sp, ") ||
-             after(text, "bl ") || after(text, "blr "))
+    else if (decoded.traits & GROWS_STACK || decoded.step == STEP_CALL)
         scan->frame = FRAME_BUILT;
 }
 
@@ -83,14 +68,14 @@ static void end_block(struct scan *scan)
 
 /* An indirect jump may be a switch. It is taken for a tail call if it follows an epilogue, goes
  * through the GOT, or ends the function's only straight run of code. */
-static bool leaves(struct scan *scan, struct decoded decoded, uint64_t address)
+static bool leaves(struct scan *scan, struct instruction decoded, uint64_t address)
 {
-    if (decoded.flow == FLOW_RETURN || decoded.flow == FLOW_FOREIGN_EXIT)
+    if (decoded.step == STEP_RETURN)
         return true;
-    if (decoded.target)
+    if (decoded.step != STEP_INDIRECT)
         return !stays_within(scan, decoded);
     bool is_only_jump = !scan->has_jumped && address + decoded.size == scan->hot.end;
-    return scan->frame == FRAME_JUST_GONE || is_only_jump || strstr(decoded.text, "[rip ");
+    return scan->frame == FRAME_JUST_GONE || is_only_jump || decoded.reference == REFERS_TO_MEMORY;
 }
 
 static void scan_range(struct scan *scan, struct code_range range)
@@ -102,22 +87,22 @@ static void scan_range(struct scan *scan, struct code_range range)
         while (sled < sleds_end && sled->address < at)
             sled++;
         if (sled < sleds_end && sled->address == at && sled->kind < SLED_KIND_COUNT) {
-            bool is_ret = sled->kind == SLED_EXIT && scan->dialect == &dialect_x86_64;
+            bool is_ret = sled->kind == SLED_EXIT && scan->binary->map.machine == EM_X86_64;
             follows_sled = (sled->kind == SLED_EXIT || sled->kind == SLED_TAIL) && !is_ret;
             if (is_ret)
                 end_block(scan);
             at += arch->size(sled->kind);
             continue;
         }
-        struct decoded decoded = decode(scan, at);
-        if (!decoded.size) {
+        struct instruction decoded = decode(scan, at);
+        if (decoded.step == STEP_UNKNOWN) {
             /* The next sled is the next place where an instruction is known to start. */
             scan->found.is_complete = false;
             at = sled < sleds_end && sled->address > at ? sled->address : range.end;
             continue;
         }
-        if (decoded.flow == FLOW_ON) {
-            follow_frame(scan, decoded.text);
+        if (decoded.step <= STEP_CALL || decoded.step == STEP_TRAP) {
+            follow_frame(scan, decoded);
         } else {
             if (!follows_sled && leaves(scan, decoded, at))
                 ARRAY_ADD(scan->found.unrecorded, scan->found.count) = at;
@@ -141,7 +126,6 @@ struct ways_out ways_out_find(struct binary *binary, uint32_t index)
     struct scan scan = {
         .binary = binary,
         .name = sled_map_name(&binary->map, index),
-        .dialect = binary->map.machine == EM_X86_64 ? &dialect_x86_64 : &dialect_aarch64,
         .sleds = array_new(function->sled_count, sizeof *scan.sleds),
         .sled_count = function->sled_count,
         .hot = {.start = function->address, .end = function->address + function->size},
@@ -153,6 +137,5 @@ struct ways_out ways_out_find(struct binary *binary, uint32_t index)
     scan_range(&scan, scan.hot);
     scan_range(&scan, scan.cold);
     free(scan.sleds);
-    text_free(&scan.text);
     return scan.found;
 }

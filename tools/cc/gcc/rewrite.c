@@ -1,5 +1,6 @@
 #include "tools/cc/gcc/rewrite.h"
 
+#include "patcher/sled_map.h"
 #include "tools/base/message.h"
 #include "tools/cc/argv.h"
 #include "tools/cc/gcc/exits.h"

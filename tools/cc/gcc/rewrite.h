@@ -5,9 +5,6 @@
 #include "tools/cc/gcc/assembly.h"
 #include "tools/cc/gcc/choice.h"
 
-/* Holds the text "NAME: REASON" for each function that could not have sleds. */
-#define UNTRACED_SECTION ".luge.untraced"
-
 /* `assembly` was written with -dp, and is cut up in place. */
 void rewrite(char *assembly, const struct dialect *dialect, const struct choice *choice,
              struct facts_table facts, FILE *out);

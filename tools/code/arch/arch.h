@@ -1,0 +1,41 @@
+/* What a CPU's port of the decoder supplies. */
+#ifndef TOOLS_CODE_ARCH_ARCH_H
+#define TOOLS_CODE_ARCH_ARCH_H
+
+#include "tools/code/decoder.h"
+
+#include <capstone.h>
+
+/* All the instructions that start with the same `key_size` bytes. They differ only in the numbers
+ * that follow, so capstone is asked once for each shape. */
+struct shape {
+    struct instruction instruction; /* At address 0. */
+    uint8_t key_size;
+    uint8_t field_size;
+};
+
+struct decoder_arch {
+    cs_arch arch;
+    cs_mode mode;
+    uint8_t unit; /* Of instruction sizes. */
+
+    /* `found` was decoded from `code` at address 0, and is NULL if capstone refused. Returns false
+     * for what is no instruction. */
+    bool (*describe)(const cs_insn *found, const uint8_t *code, struct shape *shape);
+
+    /* Adds what the shape leaves open to an instruction that has its address. */
+    void (*complete)(const struct shape *shape, const uint8_t *code,
+                     struct instruction *instruction);
+};
+
+extern const struct decoder_arch decoder_arch_x86_64, decoder_arch_aarch64;
+
+static inline bool is_in_group(const cs_insn *found, uint8_t group)
+{
+    return memchr(found->detail->groups, group, found->detail->groups_count);
+}
+
+/* READS_FLAGS and WRITES_FLAGS, given capstone's number for the flags register. */
+uint16_t flag_traits(const cs_insn *found, uint16_t flags);
+
+#endif
