@@ -28,7 +28,7 @@ struct sled_patch {
     uint8_t off[SLED_SIZE_MAX]; /* A head that does nothing, and our body. */
     uint32_t on_head;
     uint8_t size;
-    uint8_t head_size; /* 1, 2 or 4 */
+    uint8_t head_size; /* 2 or 4 */
 };
 
 struct sled_arch {
@@ -56,6 +56,9 @@ struct sled_arch {
     /* The site must have passed `check` at some time. Event sleds keep the compiler's body. */
     void (*encode)(const struct sled_site *site, uint32_t id, uint64_t slot,
                    struct sled_patch *patch);
+
+    /* An exit sled as the compilers usually leave it. */
+    const void *idle_exit;
 };
 
 extern const struct sled_arch sled_arch_x86_64, sled_arch_aarch64;
@@ -70,6 +73,13 @@ static inline bool sled_is_event(enum sled_kind kind)
     return kind == SLED_CUSTOM_EVENT || kind == SLED_TYPED_EVENT;
 }
 
+/* Whether this idle exit sled holds the return, and does not stand before one. */
+static inline bool sled_is_return(const struct sled_map *map, const struct sled_site *site)
+{
+    return map->machine == EM_X86_64 && site->kind == SLED_EXIT && site->code &&
+           *site->code == 0xc3;
+}
+
 /* Whether the function's first sled, which has passed its check, is an entry that it may jump back
  * to. */
 bool sled_may_be_in_loop(const struct sled_map *map, uint32_t function,
@@ -78,5 +88,8 @@ bool sled_may_be_in_loop(const struct sled_map *map, uint32_t function,
 /* NULL if the sled is safe to patch, else the reason. `site->code` is NULL for an address outside
  * the file's code. */
 const char *sled_check(const struct sled_map *map, const struct sled_site *site);
+
+/* NULL if the function's sleds, taken together, would record it rightly; else why not. */
+const char *sled_check_function(const struct sled_map *map, uint32_t function);
 
 #endif

@@ -1,6 +1,7 @@
 #include "patcher/globs.h"
 
 #include "fdr/base/hash.h"
+#include "patcher/sled_map.h"
 
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
@@ -27,6 +28,7 @@ struct glob_set {
     size_t unmatched;
     size_t name_length;
     char name[NAME_SIZE];
+    char one_of_several[NAME_SIZE];
 };
 
 /* Words that a demangled C++ name can hold though its mangled form does not. */
@@ -178,13 +180,8 @@ static bool match_demangled(struct glob_set *set, const char *raw_name,
     return demangle(raw_name, style, append, set) && set->name_length && match_text(set, set->name);
 }
 
-bool glob_set_match(struct glob_set *set, const char *raw_name)
+static bool match_symbol(struct glob_set *set, const char *raw_name)
 {
-    if (!set->count)
-        return false;
-    /* The most common glob, and the only one that matches a stripped function. */
-    if (set->count == 1 && !strcmp(set->globs->text, "*"))
-        return set->globs->matched = true;
     bool found = match_text(set, raw_name);
     const char *suffix = strchr(raw_name, '.');
     if (suffix) {
@@ -201,6 +198,23 @@ bool glob_set_match(struct glob_set *set, const char *raw_name)
     if ((!found || set->unmatched) && set->may_match_parameters)
         found |=
             match_demangled(set, raw_name, cplus_demangle_v3_callback, DMGL_ANSI | DMGL_PARAMS);
+    return found;
+}
+
+bool glob_set_match(struct glob_set *set, const char *raw_name)
+{
+    if (!set->count)
+        return false;
+    /* The most common glob, and the only one that matches a stripped function. */
+    if (set->count == 1 && !strcmp(set->globs->text, "*"))
+        return set->globs->matched = true;
+    if (!strstr(raw_name, SLED_NAME_SEPARATOR))
+        return match_symbol(set, raw_name);
+    bool found = match_text(set, raw_name);
+    for (const char *rest = raw_name, *name; (name = rest);) {
+        snprintf(set->one_of_several, NAME_SIZE, "%.*s", (int)sled_name_next(&rest), name);
+        found |= match_symbol(set, set->one_of_several);
+    }
     return found;
 }
 

@@ -1,5 +1,6 @@
 /* Picks functions by name. A glob is tried on the raw symbol, on it without a clone's suffix such
- * as .isra.0, and on the demangled C++ or Rust name with and without parameters. */
+ * as .isra.0, and on the demangled C++ or Rust name with and without parameters. Functions
+ * that were folded into one match by any of their names. */
 #ifndef PATCHER_GLOBS_H
 #define PATCHER_GLOBS_H
 

@@ -225,6 +225,11 @@ static void prepare(struct live_code *code, uint32_t function)
 {
     const struct sled_function *entry = &code->map->functions[function];
     uint32_t end = entry->first_sled + entry->sled_count;
+    const char *flaw = sled_check_function(code->map, function);
+    if (flaw) {
+        refuse(code, function, flaw);
+        return;
+    }
     for (uint32_t i = entry->first_sled; i < end; i++) {
         struct sled_site site = site_of(code, &code->map->sleds[i]);
         const char *reason = sled_check(code->map, &site);

@@ -1,5 +1,7 @@
 #include "patcher/sled_map.h"
 
+#include "patcher/function_names.h"
+#include "patcher/lost_sleds.h"
 #include "patcher/table.h"
 
 #include <errno.h>
@@ -26,7 +28,16 @@ struct sections {
     Elf_Scn *map;
     Elf_Scn *symbols;
     Elf_Scn *comment;
+    Elf_Scn *dynamic_strings;
+    bool has_patchable_entries;
+    struct makers makers;
 };
+
+static bool mentions(Elf_Scn *section, const char *text)
+{
+    const Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
+}
 
 static void read_properties(struct sled_map *map, const uint8_t *bytes, size_t size)
 {
@@ -67,11 +78,17 @@ static struct sections find_sections(struct sled_map *map, Elf *elf)
             continue;
         if (header.sh_type == SHT_NOTE) {
             read_notes(map, elf_getdata(section, NULL));
+            found.makers.is_gold |= strcmp(name, ".note.gnu.gold-version") == 0;
+            found.makers.is_bolt |= strcmp(name, ".note.bolt_info") == 0;
         } else if (header.sh_type == SHT_SYMTAB ||
                    (header.sh_type == SHT_DYNSYM && !found.symbols)) {
             found.symbols = section;
         } else if (strcmp(name, ".comment") == 0) {
             found.comment = section;
+        } else if (strcmp(name, ".dynstr") == 0) {
+            found.dynamic_strings = section;
+        } else if (strcmp(name, "__patchable_function_entries") == 0) {
+            found.has_patchable_entries = true;
         } else if (strcmp(name, "xray_instr_map") == 0) {
             found.map = section;
             map->section_address = header.sh_addr;
@@ -80,21 +97,25 @@ static struct sections find_sections(struct sled_map *map, Elf *elf)
     return found;
 }
 
-static const char *read_entries(struct sled_map *map, const Elf_Data *data)
+/* GNU ld folds nothing, and is the only linker that leaves no mark. rustc folds by itself. */
+static enum folding folding_of(const struct sections *sections)
 {
-    if (!data || !data->d_buf)
-        return "its xray_instr_map section has no contents, as in a separate debug file";
-    size_t count = data->d_size / sizeof(struct map_entry);
-    if (!count || data->d_size % sizeof(struct map_entry) || count > UINT32_MAX)
-        return "its xray_instr_map section has a wrong size";
-    map->sleds = table_allocate(count * sizeof *map->sleds);
-    map->functions = table_allocate(count * sizeof *map->functions);
-    if (!map->sleds || !map->functions)
-        return out_of_memory;
+    if (mentions(sections->comment, "rustc version"))
+        return FOLDING_HIDDEN;
+    if (sections->makers.is_gold || mentions(sections->comment, "mold "))
+        return FOLDING_LISTED;
+    return !sections->comment || mentions(sections->comment, "Linker: ") ? FOLDING_HIDDEN
+                                                                         : FOLDING_NEVER;
+}
 
-    const struct map_entry *entry = data->d_buf;
-    struct sled_function *function = NULL;
-    for (uint32_t i = 0; i < count; i++, entry++) {
+/* gold and mold still list each function that they folded away, with the sleds of the one that
+ * stayed. Such a function takes an id, as in llvm-xray, but its sleds count only once. */
+static void read_entries(struct sled_map *map, struct function_index index,
+                         const struct map_entry *entry, size_t count)
+{
+    struct sled_function *function = NULL, *first = NULL;
+    bool is_repeat = false;
+    for (size_t i = 0; i < count; i++, entry++) {
         uint64_t sled = entry->sled, address = entry->function;
         if (entry->version >= SELF_RELATIVE_VERSION) {
             uint64_t here = map->section_address + i * sizeof *entry;
@@ -102,115 +123,88 @@ static const char *read_entries(struct sled_map *map, const Elf_Data *data)
             address += here + offsetof(struct map_entry, function);
         }
         if (!function || function->address != address) {
+            uint32_t *slot = function_slot(index, map, address);
             function = &map->functions[map->function_count++];
-            *function = (struct sled_function){.address = address, .first_sled = i};
+            is_repeat = *slot;
+            if (!is_repeat)
+                *slot = map->function_count;
+            first = &map->functions[*slot - 1];
+            *function = (struct sled_function){
+                .address = address, .first_sled = is_repeat ? first->first_sled : map->sled_count};
         }
+        if (first->first_sled < map->sled_count && map->sleds[first->first_sled].address == sled) {
+            first->folded++;
+            is_repeat = true;
+        }
+        if (is_repeat)
+            continue;
         function->sled_count++;
-        map->sleds[i] = (struct sled){sled, entry->kind, entry->always_instrument, entry->version};
+        map->sleds[map->sled_count++] =
+            (struct sled){sled, entry->kind, entry->always_instrument, entry->version};
     }
-    map->sled_count = (uint32_t)count;
-    return NULL;
 }
 
-/* Function symbols by address, in an open-addressed table. */
-struct symbol_index {
-    const Elf64_Sym *symbols;
-    uint32_t *slots; /* Symbol numbers; 0, the null symbol, marks a free slot. */
-    size_t mask;
+struct outlier {
+    uint64_t address;
+    uint32_t function;
 };
 
-static uint32_t *slot_for(const struct symbol_index *index, uint64_t address)
+static int compare_outliers(const void *a, const void *b)
 {
-    /* Neighbouring functions get neighbouring slots, which spares cache misses. */
-    size_t at = (address >> 4) + (address >> 10) * 0x9e3779b1;
-    while (index->slots[at &= index->mask] && index->symbols[index->slots[at]].st_value != address)
-        at++;
-    return &index->slots[at];
+    uint64_t left = ((const struct outlier *)a)->address;
+    uint64_t right = ((const struct outlier *)b)->address;
+    return (left > right) - (left < right);
 }
 
-/* Of aliases, people know the one that the compiler did not make up, and then the exported one. */
-static int familiarity(const Elf64_Sym *symbol, const char *strings, size_t strings_size)
+/* A part that the compiler split off a function may be folded with another function's. */
+static bool find_shared_sleds(struct sled_map *map)
 {
-    size_t start = symbol->st_name < strings_size ? symbol->st_name : strings_size;
-    bool made_up = memchr(strings + start, '.', strnlen(strings + start, strings_size - start));
-    return 2 * !made_up + (ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL);
-}
-
-static bool index_symbols(struct symbol_index *index, const Elf_Data *data, const char *strings,
-                          size_t strings_size)
-{
-    size_t count = data && data->d_buf ? data->d_size / sizeof(Elf64_Sym) : 0;
-    size_t capacity = 2;
-    while (capacity < 2 * count)
-        capacity *= 2;
-    *index = (struct symbol_index){count ? data->d_buf : NULL, calloc(capacity, sizeof(uint32_t)),
-                                   capacity - 1};
-    for (size_t i = 1; index->slots && i < count; i++) {
-        const Elf64_Sym *symbol = &index->symbols[i];
-        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF)
-            continue;
-        uint32_t *slot = slot_for(index, symbol->st_value);
-        if (!*slot || familiarity(symbol, strings, strings_size) >
-                          familiarity(&index->symbols[*slot], strings, strings_size))
-            *slot = (uint32_t)i;
-    }
-    return index->slots;
-}
-
-static const char *copy_names(struct sled_map *map, const char *strings, size_t strings_size)
-{
-    enum { AHEAD = 16, CACHE_LINE = 64 };
-    size_t capacity = 0;
+    struct outlier *outliers = calloc(map->sled_count, sizeof *outliers);
+    if (!outliers)
+        return false;
+    size_t count = 0;
     for (uint32_t i = 0; i < map->function_count; i++) {
-        struct sled_function *function = &map->functions[i];
-        /* The strings stand in no useful order. */
-        if (i + AHEAD < map->function_count &&
-            function[AHEAD].name + 2UL * CACHE_LINE < strings_size)
-            for (size_t line = 0; line <= 2; line++)
-                __builtin_prefetch(strings + function[AHEAD].name + line * CACHE_LINE);
-        size_t start = function->name < strings_size ? function->name : strings_size;
-        size_t length = strnlen(strings + start, strings_size - start);
-        if (map->names_size + length >= capacity) {
-            capacity = 2 * capacity + strings_size + map->function_count;
-            char *larger = capacity <= UINT32_MAX ? table_resize(map->names, capacity) : NULL;
-            if (!larger)
-                return out_of_memory;
-            map->names = larger;
-        }
-        function->name = (uint32_t)map->names_size;
-        *(char *)mempcpy(map->names + map->names_size, strings + start, length) = '\0';
-        map->names_size += length + 1;
+        const struct sled_function *function = &map->functions[i];
+        const struct sled *sleds = &map->sleds[function->first_sled];
+        /* Without a symbol, a function is taken to reach to the next one. */
+        uint64_t size = function->size;
+        if (!size && i + 1 < map->function_count && function[1].address > function->address)
+            size = function[1].address - function->address;
+        for (uint32_t n = 1; n < function->sled_count; n++)
+            if (sleds[n].address - function->address >= size)
+                outliers[count++] = (struct outlier){sleds[n].address, i};
     }
-    return NULL;
+    qsort(outliers, count, sizeof *outliers, compare_outliers);
+    for (size_t i = 1; i < count; i++)
+        if (outliers[i].address == outliers[i - 1].address)
+            map->functions[outliers[i].function].shares_a_sled =
+                map->functions[outliers[i - 1].function].shares_a_sled = true;
+    free(outliers);
+    return true;
 }
 
-static const char *read_names(struct sled_map *map, Elf *elf, Elf_Scn *section)
+static const char *read_map(struct sled_map *map, Elf *elf, const struct sections *sections,
+                            const Elf_Data *entries)
 {
-    GElf_Shdr header = {0};
-    gelf_getshdr(section, &header);
-    const Elf_Data *strings = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
-    size_t strings_size = strings && strings->d_buf ? strings->d_size : 0;
-    const char *text = strings_size ? strings->d_buf : "";
-    struct symbol_index index;
-    if (!index_symbols(&index, elf_getdata(section, NULL), text, strings_size))
-        return out_of_memory;
-
-    /* For now, `name` is an offset into the file's strings. */
-    for (uint32_t i = 0; i < map->function_count; i++) {
-        struct sled_function *function = &map->functions[i];
-        uint32_t number = index.symbols ? *slot_for(&index, function->address) : 0;
-        function->name = number ? index.symbols[number].st_name : UINT32_MAX;
-        function->size = number ? (uint32_t)index.symbols[number].st_size : 0;
-    }
+    if (!entries || !entries->d_buf)
+        return "its xray_instr_map section has no contents, as in a separate debug file";
+    size_t count = entries->d_size / sizeof(struct map_entry);
+    if (!count || entries->d_size % sizeof(struct map_entry) || count > UINT32_MAX)
+        return "its xray_instr_map section has a wrong size";
+    if (sections->makers.is_bolt)
+        return "BOLT has moved its code and left the sled map behind; trace the file that BOLT "
+               "started from";
+    map->sleds = table_allocate(count * sizeof *map->sleds);
+    map->functions = table_allocate(count * sizeof *map->functions);
+    struct function_index index = function_index_new(count);
+    enum folding folding = folding_of(sections);
+    bool has_memory = map->sleds && map->functions && index.slots;
+    if (has_memory)
+        read_entries(map, index, entries->d_buf, count);
+    has_memory = has_memory && function_names_read(map, index, elf, sections->symbols, folding) &&
+                 (folding == FOLDING_NEVER || find_shared_sleds(map));
     free(index.slots);
-    return copy_names(map, text, strings_size);
-}
-
-static bool mentions_clang14(const Elf_Data *comment)
-{
-    static const char mark[] = "clang version 14.";
-    return comment && comment->d_buf &&
-           memmem(comment->d_buf, comment->d_size, mark, sizeof mark - 1);
+    return has_memory ? NULL : out_of_memory;
 }
 
 const char *sled_map_read(struct sled_map *map, Elf *elf)
@@ -227,15 +221,14 @@ const char *sled_map_read(struct sled_map *map, Elf *elf)
     map->machine = header.e_machine;
 
     struct sections sections = find_sections(map, elf);
-    if (!sections.map)
-        return NULL;
     const Elf_Data *entries = elf_rawdata(sections.map, NULL);
-    if (entries && entries->d_size == 0)
-        return NULL;
-    map->has_clang14 = mentions_clang14(elf_getdata(sections.comment, NULL));
-    const char *failure = read_entries(map, entries);
-    if (!failure)
-        failure = read_names(map, elf, sections.symbols);
+    if (!sections.map || (entries && entries->d_size == 0)) {
+        sections.makers.links_luge = mentions(sections.dynamic_strings, "libluge.so");
+        return lost_sleds_cause(map, elf, sections.makers);
+    }
+    map->has_clang14 = mentions(sections.comment, "clang version 14.");
+    map->has_patchable_entries = sections.has_patchable_entries;
+    const char *failure = read_map(map, elf, &sections, entries);
     if (failure)
         sled_map_free(map);
     return failure;
@@ -245,7 +238,16 @@ const char *sled_map_read_symbols(struct sled_map *map, Elf *elf)
 {
     if (gelf_getclass(elf) != ELFCLASS64)
         return "it is not a 64-bit ELF file";
-    return read_names(map, elf, find_sections(map, elf).symbols);
+    struct sections sections = find_sections(map, elf);
+    struct function_index index = function_index_new(map->function_count);
+    for (uint32_t i = map->function_count; index.slots && i > 0; i--)
+        *function_slot(index, map, map->functions[i - 1].address) = i;
+    /* A debug file has no map that would list what was folded. */
+    enum folding folding = folding_of(&sections) == FOLDING_NEVER ? FOLDING_NEVER : FOLDING_HIDDEN;
+    bool has_memory =
+        index.slots && function_names_read(map, index, elf, sections.symbols, folding);
+    free(index.slots);
+    return has_memory ? NULL : out_of_memory;
 }
 
 const char *sled_map_read_file(struct sled_map *map, const char *path)

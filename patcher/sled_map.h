@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Holds the text "NAME: REASON" for each function that `luge cc` could not give sleds. */
 #define UNTRACED_SECTION ".luge.untraced"
@@ -34,15 +35,21 @@ struct sled_function {
     uint32_t size; /* 0 without a symbol. */
     uint32_t name; /* An offset into sled_map.names. */
     uint32_t first_sled;
-    uint32_t sled_count;
+    uint32_t sled_count; /* 0 if it was folded into an earlier one, which has the sleds. */
+    uint32_t folded;     /* How many more functions the map lists at this address. */
+    bool shares_a_sled;  /* With a function at another address. */
 };
+
+/* Equal functions that were folded into one have one name: all of theirs, with this between. */
+#define SLED_NAME_SEPARATOR " | "
 
 enum { SLED_BUILD_ID_MAX = 64 };
 
 struct sled_map {
-    uint16_t machine; /* EM_X86_64 or EM_AARCH64 */
-    bool has_bti;     /* The loader guards its code with PROT_BTI where the CPU can. */
-    bool has_clang14; /* Whose event sleds are unsafe on x86-64. */
+    uint16_t machine;           /* EM_X86_64 or EM_AARCH64 */
+    bool has_bti;               /* The loader guards its code with PROT_BTI where the CPU can. */
+    bool has_clang14;           /* Whose event sleds are unsafe on x86-64. */
+    bool has_patchable_entries; /* Some code was built with -fpatchable-function-entry. */
     uint64_t section_address;
     struct sled *sleds;
     uint32_t sled_count;
@@ -55,7 +62,8 @@ struct sled_map {
 };
 
 /* Reads the map of an executable or shared library; a file without sleds gives an empty one. The
- * map owns its memory and outlives `elf`. Returns NULL, or the reason for failing. */
+ * map owns its memory and outlives `elf`. Returns NULL, or the reason for failing, which may be
+ * that a later tool has made the sleds useless. */
 const char *sled_map_read(struct sled_map *map, Elf *elf);
 
 /* The same, for a file by name. */
@@ -72,6 +80,15 @@ void sled_map_free(struct sled_map *map);
 static inline const char *sled_map_name(const struct sled_map *map, uint32_t function)
 {
     return map->names + map->functions[function].name;
+}
+
+/* The size of the first name in a function's. Moves `*names` to the next one, or sets it to NULL.
+ */
+static inline size_t sled_name_next(const char **names)
+{
+    const char *start = *names, *end = strstr(start, SLED_NAME_SEPARATOR);
+    *names = end ? end + strlen(SLED_NAME_SEPARATOR) : NULL;
+    return end ? (size_t)(end - start) : strlen(start);
 }
 
 #endif

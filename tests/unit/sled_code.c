@@ -14,6 +14,8 @@ enum { ROUNDS = 48, X86_SIZE = 11, ARM_SIZE = 32 };
 static const uint8_t x86_entry[] = {0xeb, 9, 0x66, 0x0f, 0x1f, 0x84, 0, 0, 2, 0, 0, 0x55, 0x90};
 static const uint8_t x86_compares[] = {0x48, 0x3d, 0, 0, 0, 0, 0x3d, 0, 0, 0, 0};
 static const uint8_t x86_exit[] = {0xc3, 0x2e, 0x66, 0x0f, 0x1f, 0x84, 0, 0, 2, 0, 0, 0x55, 0x90};
+static const uint8_t x86_split_entry[] = {0xeb, 9, 0x0f, 0x1f, 0x80, 0, 2, 0, 0, 0x66, 0x90};
+static const uint8_t x86_split_exit[] = {0xc3, 0x0f, 0x1f, 0x80, 0, 2, 0, 0, 0x0f, 0x1f, 0};
 static const uint8_t arm_sled[] = {8, 0, 0, 0x14, NOP, NOP, NOP, NOP, NOP, NOP, NOP};
 /* push rdi; mov rdi, rax; push rsi; mov rsi, rcx; call; pop rsi; pop rdi */
 static const uint8_t x86_custom[] = {0xeb, 0x0f, 0x57, 0x48, 0x89, 0xc7, 0x56, 0x48, 0x89,
@@ -44,6 +46,9 @@ static const struct example {
     {EM_AARCH64, SLED_TYPED_EVENT, arm_typed, sizeof arm_typed},
     {EM_X86_64, SLED_ENTRY, x86_compares, X86_SIZE},
     {EM_X86_64, SLED_TAIL, x86_compares, X86_SIZE},
+    {EM_X86_64, SLED_EXIT, x86_compares, X86_SIZE},
+    {EM_X86_64, SLED_ENTRY, x86_split_entry, X86_SIZE},
+    {EM_X86_64, SLED_EXIT, x86_split_exit, X86_SIZE},
 };
 enum { EXAMPLES = sizeof examples / sizeof *examples };
 
@@ -142,8 +147,8 @@ START_TEST(a_sled_does_nothing_while_it_is_written_or_off)
 
 START_TEST(x86_entry_and_tail_sleds_call_through_the_slot)
 {
-    static const int kinds[] = {0, 1, 2, 12, 13};
-    struct trial trial = patch_at_random(examples[kinds[_i % 5]], (uint64_t)_i);
+    static const int kinds[] = {0, 1, 2, 12, 13, 14, 15};
+    struct trial trial = patch_at_random(examples[kinds[_i % 7]], (uint64_t)_i);
     runs(&trial, "call *%#" PRIx64 "; cmp; ", trial.slot);
     ck_assert_str_eq(walk(&trial, trial.patch.off), "cmp; cmp; ");
     ck_assert_mem_eq(trial.on + 7, &trial.id, 4);
@@ -151,7 +156,7 @@ START_TEST(x86_entry_and_tail_sleds_call_through_the_slot)
 
 START_TEST(x86_exit_sleds_call_and_return)
 {
-    struct trial trial = patch_at_random(examples[3], (uint64_t)_i);
+    struct trial trial = patch_at_random(examples[_i % 2 ? 3 : 16], (uint64_t)_i);
     runs(&trial, "nop; call *%#" PRIx64 "; ret; ", trial.slot);
     ck_assert_mem_eq(trial.on + 8, &trial.id, 3);
 }
@@ -201,6 +206,19 @@ START_TEST(a_branch_back_to_an_entry_sled_is_found)
     /* Now the loop starts just after the sled. */
     memcpy(code + example.size + (_i ? 0 : 3), _i ? "\0\0\0" : "\xfc", _i ? 3 : 1);
     ck_assert(!arch->may_be_in_loop(&site, size, site.address));
+}
+
+START_TEST(an_x86_branch_to_a_split_part_may_lead_back_to_the_entry_sled)
+{
+    /* dec dword [rdi]; jne; ret. */
+    uint8_t rest[] = {0xff, 0x0f, 0x0f, 0x85, 0, 1, 0, 0, 0xc3}, code[X86_SIZE + sizeof rest];
+    memcpy(mempcpy(code, x86_entry, X86_SIZE), rest, sizeof rest);
+    struct sled_site site = {SLED_ENTRY, 0x1000, code, .available = sizeof code};
+    ck_assert(sled_arch_x86_64.may_be_in_loop(&site, sizeof code, site.address));
+
+    /* Now it goes to the ret. */
+    code[X86_SIZE + 5] = 0;
+    ck_assert(!sled_arch_x86_64.may_be_in_loop(&site, sizeof code, site.address));
 }
 
 START_TEST(aarch64_sleds_call_through_the_slot_and_keep_every_register)
@@ -285,6 +303,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, an_x86_tail_sled_before_an_indirect_jump_steps_over_the_red_zone, 0,
                         8);
     tcase_add_loop_test(tests, a_branch_back_to_an_entry_sled_is_found, 0, 2);
+    tcase_add_test(tests, an_x86_branch_to_a_split_part_may_lead_back_to_the_entry_sled);
     tcase_add_loop_test(tests, event_sleds_run_the_compilers_body, 0, 4);
     tcase_add_loop_test(tests, a_sled_with_any_bit_changed_is_refused, 0, EXAMPLES);
     tcase_add_loop_test(tests, a_refusal_names_its_reason, 0, EXAMPLES);

@@ -168,6 +168,73 @@ START_TEST(an_alias_that_gcc_made_up_does_not)
     ck_assert_str_eq(sled_map_name(&map, 0), "f0");
 }
 
+/* Two symbols at the first function's address, in a file from a linker that folds without a sign.
+ */
+static const struct {
+    const char *first, *second;
+    int second_binding;
+    const char *name;
+} namesakes[] = {
+    {"pear", "apple", STB_LOCAL, "apple | pear"},
+    {"same", "same", STB_LOCAL, "same"},
+    {"real", "alias", STB_WEAK, "real"},
+    {"f", "f.localalias", STB_LOCAL, "f"},
+    {"f_v1", "f@V1", STB_LOCAL, "f_v1"},
+    {"f.isra.0", "g.isra.0", STB_LOCAL, "f.isra.0 | g.isra.0"},
+    {"_Z1fv", "_Z1gv", STB_WEAK, "_Z1fv | _Z1gv"},
+    {"_ZN1AC2Ev", "_ZN1AC1Ev", STB_LOCAL, "_ZN1AC2Ev"},
+    {"_ZN1BCI11AEi", "_ZN1BCI21AEi", STB_LOCAL, "_ZN1BCI11AEi"},
+    {"_ZN1AD1Ev", "_ZN1AD2Ev", STB_LOCAL, "_ZN1AD1Ev"},
+    {"_ZN1AD1Ev", "_ZN1AD0Ev", STB_LOCAL, "_ZN1AD0Ev | _ZN1AD1Ev"},
+    {"_ZN1n3fD1Ev", "_ZN1n3fD2Ev", STB_LOCAL, "_ZN1n3fD1Ev | _ZN1n3fD2Ev"},
+    {"readC1", "readC2", STB_LOCAL, "readC1 | readC2"},
+};
+
+START_TEST(folded_functions_keep_their_names_and_aliases_add_none)
+{
+    make_image(&image, 1, 2);
+    Elf64_Sym *second = &image.symbols[1 + FUNCTIONS];
+    *second = image.symbols[1];
+    add_string(&image, SECTIONS, namesakes[_i].first);
+    second->st_name = add_string(&image, SECTIONS + FUNCTIONS, namesakes[_i].second);
+    second->st_info = (uint8_t)ELF64_ST_INFO(namesakes[_i].second_binding, STT_FUNC);
+    ck_assert_pstr_eq(read_whole(), NULL);
+    ck_assert_str_eq(sled_map_name(&map, 0), namesakes[_i].first);
+    strcpy(image.comment, "Linker: LLD 22.1.8");
+    ck_assert_pstr_eq(read_whole(), NULL);
+    ck_assert_str_eq(sled_map_name(&map, 0), namesakes[_i].name);
+}
+
+/* The map lists random functions again, as gold and mold do for those that they fold. */
+START_TEST(a_function_that_is_listed_again_has_its_sleds_once)
+{
+    uint64_t seed = (uint64_t)_i;
+    make_image(&image, seed, 1);
+    uint32_t listed[FUNCTIONS] = {0}, original[FUNCTIONS], ids = 0, distinct = 0;
+    for (uint32_t i = 0, previous = FUNCTIONS; i < FUNCTIONS; previous = original[i++]) {
+        original[i] =
+            i && next_random(&seed) % 2 ? original[i - 1 - next_random(&seed) % i / 4] : i;
+        memmove(&image.entries[(size_t)i * SLEDS_EACH],
+                &image.entries[(size_t)original[i] * SLEDS_EACH],
+                SLEDS_EACH * sizeof *image.entries);
+        distinct += !listed[original[i]]++;
+        ids += original[i] != previous;
+    }
+    ck_assert_pstr_eq(read_whole(), NULL);
+    ck_assert_uint_eq(map.function_count, ids);
+    ck_assert_uint_eq(map.sled_count, (size_t)distinct * SLEDS_EACH);
+    ck_assert_uint_lt(distinct, ids);
+    for (uint32_t i = 0, id = 0; i < FUNCTIONS; i++) {
+        if (i && original[i] == original[i - 1])
+            continue;
+        char name[2 * NAME_SIZE];
+        snprintf(name, sizeof name, listed[original[i]] > 1 ? "f%u | (%u unnamed)" : "f%u",
+                 original[i], listed[original[i]] - 1);
+        ck_assert_str_eq(sled_map_name(&map, id), name);
+        ck_assert_uint_eq(map.functions[id++].sled_count, original[i] == i ? SLEDS_EACH : 0);
+    }
+}
+
 START_TEST(a_stripped_file_has_sleds_without_names)
 {
     make_image(&image, 1, 2);
@@ -229,7 +296,9 @@ START_TEST(a_damaged_file_is_refused_or_gives_a_map_that_holds_together)
         bool sound = true;
         for (uint32_t i = 0; i < map.function_count; i++) {
             const struct sled_function *function = &map.functions[i];
-            sound &= function->first_sled == sleds && function->name < map.names_size &&
+            sound &= (function->sled_count ? function->first_sled == sleds
+                                           : function->first_sled < sleds) &&
+                     function->name < map.names_size &&
                      memchr(sled_map_name(&map, i), 0, map.names_size - function->name);
             sleds += function->sled_count;
         }
@@ -245,6 +314,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, notes_give_the_build_id_and_bti);
     tcase_add_test(tests, a_global_alias_names_the_function);
     tcase_add_loop_test(tests, an_alias_that_gcc_made_up_does_not, 0, 2);
+    tcase_add_loop_test(tests, folded_functions_keep_their_names_and_aliases_add_none, 0,
+                        sizeof namesakes / sizeof *namesakes);
+    tcase_add_loop_test(tests, a_function_that_is_listed_again_has_its_sleds_once, 0, 20);
     tcase_add_test(tests, a_stripped_file_has_sleds_without_names);
     tcase_add_loop_test(tests, a_file_without_sleds_has_an_empty_map, 0, 2);
     tcase_add_test(tests, a_wrong_file_is_refused_with_the_reason);

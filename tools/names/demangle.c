@@ -1,5 +1,7 @@
 #include "tools/names/demangle.h"
 
+#include "patcher/sled_map.h"
+
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
@@ -64,7 +66,7 @@ static bool demangle_stem(const char *raw_name, int style, struct text *out)
     return out->size > start;
 }
 
-bool demangle(const char *raw_name, bool whole, struct text *out)
+static bool demangle_symbol(const char *raw_name, bool whole, struct text *out)
 {
     if (raw_name[0] != '_' || (raw_name[1] != 'Z' && raw_name[1] != 'R') ||
         strlen(raw_name) > MANGLED_MAX)
@@ -76,6 +78,22 @@ bool demangle(const char *raw_name, bool whole, struct text *out)
     int style = DMGL_ANSI | DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT | (whole ? 0 : DMGL_RET_DROP);
     return attempt(cplus_demangle_v3_callback, raw_name, style, out) ||
            (!whole && raw_name[2] && demangle_stem(raw_name, style, out));
+}
+
+bool demangle(const char *raw_name, bool whole, struct text *out)
+{
+    if (!strstr(raw_name, SLED_NAME_SEPARATOR))
+        return demangle_symbol(raw_name, whole, out);
+    struct text symbol = {0};
+    for (const char *rest = raw_name, *name; (name = rest);) {
+        symbol.size = 0;
+        text_add(&symbol, name, sled_name_next(&rest));
+        if (!demangle_symbol(text_string(&symbol), whole, out))
+            text_add(out, symbol.start, symbol.size);
+        text_put(out, rest ? SLED_NAME_SEPARATOR : "");
+    }
+    text_free(&symbol);
+    return true;
 }
 
 struct bytes whole_name(const char *raw_name, bool demangled, struct text *scratch)

@@ -6,7 +6,7 @@
 
 /* Adds the demangled name to `out`. Adds nothing and returns false for any other name. Unless it is
  * to be `whole`, it has no return type, and may end in "..." where the rest is unreadable. Needs up
- * to 8 MiB of stack. */
+ * to 8 MiB of stack. The names of folded functions are demangled one by one. */
 bool demangle(const char *raw_name, bool whole, struct text *out);
 
 /* The name as llvm-xray shows it, in `scratch` or in place. */

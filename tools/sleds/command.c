@@ -68,15 +68,16 @@ static void put_row(struct listing *listing, uint64_t address, const char *kind,
     text_put(&listing->out, "\n");
 }
 
-static void put_sled(struct listing *listing, const struct sled *sled)
+static void put_sled(struct listing *listing, const struct sled *sled, const char *flaw)
 {
     const struct sled_map *map = &listing->binary.map;
     struct sled_site site = binary_site(&listing->binary, sled);
     /* The jump or return that a sled stands before is shown with it. */
     bool precedes =
-        sled->kind == SLED_TAIL || (sled->kind == SLED_EXIT && map->machine != EM_X86_64);
+        sled->kind == SLED_TAIL || (sled->kind == SLED_EXIT && !sled_is_return(map, &site));
     put_row(listing, sled->address, kind_name(sled->kind),
-            sled->address + sled_arch_of(map)->size(site.kind) + precedes, sled_check(map, &site));
+            sled->address + sled_arch_of(map)->size(site.kind) + precedes,
+            flaw ? flaw : sled_check(map, &site));
 }
 
 static void put_function(struct listing *listing, uint32_t index)
@@ -89,7 +90,8 @@ static void put_function(struct listing *listing, uint32_t index)
     put_name(listing, sled_map_name(map, index));
     text_put(&listing->out, "\n");
     for (uint32_t i = 0; i < function->sled_count; i++)
-        put_sled(listing, &map->sleds[function->first_sled + i]);
+        put_sled(listing, &map->sleds[function->first_sled + i],
+                 i ? NULL : sled_check_function(map, index));
 
     struct ways_out ways = ways_out_find(&listing->binary, index);
     for (size_t i = 0; i < ways.count; i++)
@@ -164,7 +166,8 @@ int sleds_command(int argc, char **argv)
     names_find_missing(&listing.binary.map, path, 0, debug_dirs);
     const struct sled_map *map = &listing.binary.map;
     for (uint32_t i = 0; i < map->function_count; i++)
-        if (!glob_count || glob_set_match(globs, sled_map_name(map, i)))
+        if (map->functions[i].sled_count &&
+            (!glob_count || glob_set_match(globs, sled_map_name(map, i))))
             put_function(&listing, i);
     put_untraced(&listing);
     if (!map->function_count)

@@ -87,7 +87,8 @@ static void scan_range(struct scan *scan, struct code_range range)
         while (sled < sleds_end && sled->address < at)
             sled++;
         if (sled < sleds_end && sled->address == at && sled->kind < SLED_KIND_COUNT) {
-            bool is_ret = sled->kind == SLED_EXIT && scan->binary->map.machine == EM_X86_64;
+            struct sled_site site = binary_site(scan->binary, sled);
+            bool is_ret = sled_is_return(&scan->binary->map, &site);
             follows_sled = (sled->kind == SLED_EXIT || sled->kind == SLED_TAIL) && !is_ret;
             if (is_ret)
                 end_block(scan);

@@ -28,6 +28,8 @@ enum { WORD = 4, SLED_WORDS = 8, CUSTOM_WORDS = 6, TYPED_WORDS = 9 };
 #define LDR_X16_X16 0xf9400210U
 #define BLR_X16 0xd63f0200U
 
+static const uint32_t idle[SLED_WORDS] = {B | SLED_WORDS, NOP, NOP, NOP, NOP, NOP, NOP, NOP};
+
 static uint32_t words(enum sled_kind kind)
 {
     return kind == SLED_CUSTOM_EVENT  ? CUSTOM_WORDS
@@ -58,14 +60,12 @@ static const char *check(const struct sled_site *site)
         return "it is not aligned";
     if ((word_at(site, 0) & BRK_MASK) == BRK)
         return "a breakpoint is set on it";
-    bool right = word_at(site, 0) == (B | words(site->kind));
     if (sled_is_event(site->kind)) {
-        right = right && (word_at(site, event_call_index(site->kind)) & BRANCH_MASK) == BL;
+        bool right = word_at(site, 0) == (B | words(site->kind)) &&
+                     (word_at(site, event_call_index(site->kind)) & BRANCH_MASK) == BL;
         return right ? NULL : "its bytes are not an event sled's";
     }
-    for (size_t i = 1; i < SLED_WORDS; i++)
-        right = right && word_at(site, i) == NOP;
-    return right ? NULL : "its bytes are not an idle sled's";
+    return memcmp(site->code, idle, sizeof idle) == 0 ? NULL : "its bytes are not an idle sled's";
 }
 
 /* There is no conditional tail call and no red zone. */
@@ -119,5 +119,5 @@ static void encode(const struct sled_site *site, uint32_t id, uint64_t slot,
 }
 
 const struct sled_arch sled_arch_aarch64 = {
-    "AArch64", UINT32_MAX - 0xfffULL, size, check, never, never, may_be_in_loop, encode,
+    "AArch64", UINT32_MAX - 0xfffULL, size, check, never, never, may_be_in_loop, encode, idle,
 };

@@ -6,7 +6,8 @@
  * event            eb NN, ..., call     unchanged                       66 90
  *
  * The flags are dead at a function's edge, so a compare is a nop with room for four bytes, and
- * costs less than a jump. `luge cc gcc` emits the two compares, with zeros, from the start.
+ * costs less than a jump. `luge cc gcc` emits the two compares, with zeros, from the start: also
+ * for an exit that jumps to a return thunk.
  *
  * Clang 14 puts a conditional tail call's sled before the jcc. Testing the same condition keeps it
  * silent, and the red zone whole, when the function goes on. */
@@ -30,6 +31,10 @@ static const uint8_t idle_entry[SLED_SIZE] = {JMP8, 9, 0x66, 0x0f, 0x1f, 0x84, 0
 static const uint8_t idle_compares[SLED_SIZE] = {WIDE, COMPARE, 0, 0, 0, 0, COMPARE, 0, 0, 0, 0};
 static const uint8_t idle_exit[SLED_SIZE] = {RET, 0x2e, 0x66, 0x0f, 0x1f, 0x84, 0, 0, 2, 0, 0};
 
+/* For processors that decode long nops slowly, as with -mtune=silvermont, clang writes two. */
+static const uint8_t split_entry[SLED_SIZE] = {JMP8, 9, 0x0f, 0x1f, 0x80, 0, 2, 0, 0, 0x66, NOP};
+static const uint8_t split_exit[SLED_SIZE] = {RET, 0x0f, 0x1f, 0x80, 0, 2, 0, 0, 0x0f, 0x1f, 0};
+
 static size_t size(enum sled_kind kind)
 {
     return kind == SLED_CUSTOM_EVENT  ? CUSTOM_SIZE
@@ -41,6 +46,11 @@ static size_t size(enum sled_kind kind)
 static size_t event_call_end(enum sled_kind kind)
 {
     return size(kind) - (kind == SLED_CUSTOM_EVENT ? 2 : 3);
+}
+
+static bool is(const uint8_t *code, const uint8_t idle[SLED_SIZE])
+{
+    return memcmp(code, idle, SLED_SIZE) == 0;
 }
 
 static const char *check(const struct sled_site *site)
@@ -55,12 +65,10 @@ static const char *check(const struct sled_site *site)
                      code[event_call_end(site->kind) - 5] == CALL32;
         return right ? NULL : "its bytes are not an event sled's";
     }
-    const uint8_t *idle = site->kind == SLED_EXIT ? idle_exit
-                          : code[0] == JMP8       ? idle_entry
-                                                  : idle_compares;
-    if (memcmp(code, idle, SLED_SIZE) != 0)
-        return "its bytes are not an idle sled's";
-    return NULL;
+    bool right = is(code, idle_compares) ||
+                 (site->kind == SLED_EXIT ? is(code, idle_exit) || is(code, split_exit)
+                                          : is(code, idle_entry) || is(code, split_entry));
+    return right ? NULL : "its bytes are not an idle sled's";
 }
 
 /* The condition code of the jump after the sled, or -1. */
@@ -107,9 +115,13 @@ static bool may_be_in_loop(const struct sled_site *site, size_t size, uint64_t l
         const uint8_t *next = code + end;
         int32_t far = 0;
         bool is_near = (next[-2] & 0xf0) == JCC8 || next[-2] == JMP8;
-        bool is_far = next[-5] == JMP32 || (next[-6] == 0x0f && (next[-5] & 0xf0) == JCC32);
+        bool is_far_branch = next[-6] == 0x0f && (next[-5] & 0xf0) == JCC32;
+        bool is_far = is_far_branch || next[-5] == JMP32;
         if (is_far)
             memcpy(&far, next - sizeof far, sizeof far);
+        /* A part that was split off the function may jump back too. */
+        if (is_far_branch && end + (uint64_t)far >= size)
+            return true;
         if ((is_near && address + end + (uint64_t)(int8_t)next[-1] - low <= high - low) ||
             (is_far && address + end + (uint64_t)far - low <= high - low))
             return true;
@@ -132,17 +144,16 @@ static void encode(const struct sled_site *site, uint32_t id, uint64_t slot,
     static const uint8_t step_down[] = {WIDE, 0x8d, 0x64, 0x24, 0x80};
     uint8_t *sled = patch->off;
     patch->size = (uint8_t)size(site->kind);
-    if (site->kind == SLED_EXIT) {
+    patch->head_size = 2;
+    if (site->kind == SLED_EXIT && site->code[0] == RET) {
         sled[0] = sled[1 + CALL_SIZE] = RET;
         put_call(site, sled, 1, slot);
         memcpy(sled + 2 + CALL_SIZE, &id, ID_SIZE);
-        patch->head_size = 1;
-        patch->on_head = NOP;
+        patch->on_head = (uint32_t)(NOP | sled[1] << 8);
         return;
     }
     sled[0] = JMP8;
     sled[1] = patch->size - 2;
-    patch->head_size = 2;
     if (sled_is_event(site->kind)) {
         memcpy(sled + 2, site->code + 2, patch->size - 2U);
         patch->on_head = 0x66 | NOP << 8;
@@ -164,5 +175,6 @@ static void encode(const struct sled_site *site, uint32_t id, uint64_t slot,
 }
 
 const struct sled_arch sled_arch_x86_64 = {
-    "x86-64", INT32_MAX, size, check, is_conditional, has_live_red_zone, may_be_in_loop, encode,
+    "x86-64",          INT32_MAX,      size,   check,     is_conditional,
+    has_live_red_zone, may_be_in_loop, encode, idle_exit,
 };

@@ -2,6 +2,7 @@
  * ones, and failing that a suffix. */
 #include "tools/trace/functions/display_names.h"
 
+#include "patcher/sled_map.h"
 #include "tools/base/array.h"
 #include "tools/base/parallel.h"
 #include "tools/base/table.h"
@@ -12,7 +13,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { NAME_WIDTH = 48, TWIN_WIDTH = 100, NAMES_PER_JOB = 256 };
+enum { NAME_WIDTH = 48, TWIN_WIDTH = 100, FOLDED_WIDTH = 200, NAMES_PER_JOB = 256 };
 
 enum form { SHORTEST, WITH_PARAMETERS, WITH_ARGUMENTS, COMPLETE, FORM_COUNT };
 
@@ -55,6 +56,40 @@ static void take_first_name(struct function *function, struct forms *forms, stru
     }
 }
 
+/* The names of functions that were folded into one, in this form. Those past FOLDED_WIDTH are only
+ * counted. */
+static void join_names(const char *whole, enum form form, struct text *name)
+{
+    struct text one = {0};
+    size_t left_out = 0;
+    uint64_t previous = 0;
+    name->size = 0;
+    for (const char *rest = whole, *start; (start = rest);) {
+        abridge((struct bytes){start, sled_name_next(&rest)}, abridgements[form], SIZE_MAX, &one);
+        uint64_t hash = table_hash(one.start, one.size);
+        if (name->size > FOLDED_WIDTH) {
+            left_out++;
+        } else if (start == whole || hash != previous) {
+            text_put(name, start == whole ? "" : SLED_NAME_SEPARATOR);
+            text_add(name, one.start, one.size);
+        }
+        previous = hash;
+    }
+    if (left_out)
+        text_format(name, SLED_NAME_SEPARATOR "(%zu more)", left_out);
+    text_free(&one);
+}
+
+static void take_folded_name(struct function *function, const char *whole, struct text *name)
+{
+    join_names(whole, COMPLETE, name);
+    if (name->size > TWIN_WIDTH)
+        join_names(whole, WITH_ARGUMENTS, name);
+    if (name->size > TWIN_WIDTH)
+        join_names(whole, SHORTEST, name);
+    set_name(function, name);
+}
+
 static void name_some(void *context, size_t job, size_t lane)
 {
     (void)lane;
@@ -69,6 +104,8 @@ static void name_some(void *context, size_t job, size_t lane)
             continue;
         if (namer->full_names) {
             set_name(function, &whole);
+        } else if (strstr(function->raw_name, SLED_NAME_SEPARATOR)) {
+            take_folded_name(function, text_string(&whole), &name);
         } else if (namer->first_round) {
             take_first_name(function, forms, (struct bytes){whole.start, whole.size}, &name);
         } else {
