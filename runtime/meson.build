@@ -106,6 +106,34 @@ custom_target(
   install_dir: get_option('libdir'),
 )
 
+# For `luge cc`, which looks for these beside libluge.
+static_library(
+  'luge-map',
+  '../tools/cc/files/kept_map.c',
+  c_args: cpu == 'x86_64' ? '-fcf-protection' : '-mbranch-protection=standard',
+  install: true,
+)
+import('fs').copyfile(
+  '../tools/cc/files/luge.specs',
+  install: true,
+  install_dir: get_option('libdir'),
+)
+static_needs = run_command(
+  find_program('pkgconfig', 'pkg-config'),
+  ['--static', '--libs-only-l', 'libelf'],
+  env: environment(
+    {'PKG_CONFIG_PATH': libelf.get_variable(pkgconfig: 'pcfiledir')},
+    method: 'prepend',
+  ),
+  check: true,
+).stdout().split()
+configure_file(
+  input: '../tools/cc/files/libluge-needs.ld.in',
+  output: 'libluge-needs.ld',
+  configuration: {'LIBRARIES': ' '.join(static_needs)},
+  install_dir: get_option('libdir'),
+)
+
 install_headers('include/luge.h')
 install_subdir('include/xray', install_dir: get_option('includedir') / 'luge')
 
@@ -118,7 +146,7 @@ import('pkgconfig').generate(
     '-Wl,-rpath,${libdir}',
     '-Wl,--push-state,--no-as-needed,-u,luge_start,-lluge,--pop-state',
   ],
-  libraries_private: ['-lelf', '-lz'],
+  libraries_private: static_needs,
   unescaped_variables: [
     'clang_sleds=-Xclang -fxray-instrument -Xclang -fxray-instruction-threshold=1',
     'gcc_sleds=-wrapper ' + '${prefix}' / get_option('bindir') / 'luge,cc,--gcc-step,--',

@@ -1,5 +1,12 @@
 tool_sources = files('main.c')
-tool_sources += files('cc/argv.c', 'cc/clang.c', 'cc/command.c', 'cc/request.c')
+tool_sources += files(
+  'cc/argv.c',
+  'cc/cache.c',
+  'cc/clang.c',
+  'cc/command.c',
+  'cc/link.c',
+  'cc/request.c',
+)
 tool_sources += files(
   'cc/gcc/aarch64.c',
   'cc/gcc/assembly.c',

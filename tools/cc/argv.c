@@ -36,11 +36,12 @@ void argv_exec(const struct argv *command)
          command->list[0], strerror(errno));
 }
 
-int argv_run(const struct argv *command, int output)
+int argv_run(const struct argv *command, int output, int errors)
 {
     pid_t child = fork();
     if (child == 0) {
         dup2(output, STDOUT_FILENO);
+        dup2(errors, STDERR_FILENO);
         argv_exec(command);
     }
     int status;

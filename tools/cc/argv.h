@@ -24,8 +24,9 @@ char **argv_find(const struct argv *words, const char *word);
 /* Replaces this process with the command, or exits as a shell does when that fails. */
 _Noreturn void argv_exec(const struct argv *command);
 
-/* Runs the command to its end, with `output` as its standard output. Returns its wait status. */
-int argv_run(const struct argv *command, int output);
+/* Runs the command to its end, with these as its standard output and error. Returns its wait
+ * status. */
+int argv_run(const struct argv *command, int output, int errors);
 
 /* A file without a name, which commands that we start can open as `*path`. */
 FILE *scratch_file(char **path);

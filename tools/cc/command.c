@@ -1,10 +1,10 @@
 /* `luge cc`: runs a compiler with the flags that add sleds and link libluge. */
 #include "tools/base/layout.h"
 #include "tools/base/message.h"
-#include "tools/cc/request.h"
+#include "tools/cc/cache.h"
+#include "tools/cc/link.h"
 #include "tools/commands.h"
 
-#include <elf.h>
 #include <libiberty/libiberty.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -32,10 +32,9 @@ static bool is_clang(const struct argv *compiler)
         return false;
 
     struct argv probe = {0};
-    argv_add_list(&probe, compiler->list);
-    ARGV_ADD(&probe, "--version");
+    ARGV_ADD(&probe, compiler->list[compiler->count - 1], "--version");
     FILE *output = scratch_file(NULL);
-    if (argv_run(&probe, fileno(output)) != 0)
+    if (argv_run(&probe, fileno(output), STDERR_FILENO) != 0)
         fail(EXIT_USAGE, "'%s' is no compiler; the form is `luge cc gcc ARGUMENTS`", name);
     free(probe.list);
     char *version = scratch_text(output);
@@ -46,47 +45,10 @@ static bool is_clang(const struct argv *compiler)
     return clang;
 }
 
-static const char *library(const char *name)
+static void add_arguments(const struct request *request, const struct argv *compiler, bool clang,
+                          struct argv *command)
 {
-    const char *path = concat(layout_library_folder(), "/", name, NULL);
-    if (access(path, R_OK) != 0)
-        fail(EXIT_FAILURE, "%s is missing; install Luge again, or set LUGE_LIBDIR to its folder",
-             path);
-    return path;
-}
-
-/* A build for another CPU keeps its sleds, which `luge record` can use there without a relink. */
-static void fit_to_target(struct request *request, const char *compiler)
-{
-    if (request->is_32_bit && request->has_input) {
-        say("32-bit code cannot be traced, so it gets no sleds");
-        request->wants_sleds = false;
-        request->link = LINK_NOTHING;
-    }
-    const char *target = request->target ? request->target : lbasename(compiler);
-    uint16_t machine = after(target, "aarch64") || after(target, "arm64") ? EM_AARCH64
-                       : after(target, "x86_64")                          ? EM_X86_64
-                                                                          : EM_NONE;
-    if (request->link == LINK_NOTHING || machine == EM_NONE)
-        return;
-    Elf64_Ehdr header;
-    FILE *file = fopen(library("libluge.so"), "re");
-    if (file && fread(&header, sizeof header, 1, file) == 1 && header.e_machine != machine) {
-        say("libluge is not linked, as the one in %s is for another CPU; set LUGE_LIBDIR to the "
-            "folder of one built for %s",
-            layout_library_folder(), machine == EM_AARCH64 ? "AArch64" : "x86-64");
-        request->link = LINK_NOTHING;
-    }
-    if (file)
-        fclose(file);
-}
-
-static void add_arguments(const struct request *request, bool clang, struct argv *command)
-{
-    /* First, so that its hooks come before those of the libraries that they wrap. */
-    if (request->link == LINK_SHARED)
-        ARGV_ADD(command, "-Wl,--push-state,--no-as-needed", "-Xlinker", library("libluge.so"),
-                 "-Wl,--pop-state");
+    link_add_first(request, command);
     argv_add_list(command, request->arguments.list);
     if (request->has_input) {
         if (clang)
@@ -94,6 +56,8 @@ static void add_arguments(const struct request *request, bool clang, struct argv
         /* As -isystem, a folder such as /usr/include would upset the order of the system's. */
         ARGV_ADD(command, "-isystem", layout_xray_include_folder(), "-idirafter",
                  layout_include_folder());
+        if (request->cache != CACHE_NONE && request->wants_sleds)
+            cache_add_key(request, clang, command);
         if (clang && request->wants_sleds)
             clang_add_flags(request, command);
         if (clang)
@@ -101,15 +65,18 @@ static void add_arguments(const struct request *request, bool clang, struct argv
         else
             gcc_add_flags(request, command);
     }
-    if (request->link == LINK_SHARED)
-        ARGV_ADD(command, "-Xlinker", "-rpath", "-Xlinker", layout_library_folder());
-    if (request->link == LINK_STATIC ||
-        (request->link == LINK_SHARED && argv_find(command, "-static-libstdc++")))
-        ARGV_ADD(command, "-Wl,--wrap=__cxa_begin_catch,-u,__wrap___cxa_begin_catch", "-Xlinker",
-                 library("libluge-catch.a"));
-    if (request->link == LINK_STATIC)
-        ARGV_ADD(command, "-Wl,-u,luge_start", "-Xlinker", library("libluge.a"), "-lelf", "-lz");
+    link_add_last(request, compiler, command);
     argv_add_list(command, request->operands.list);
+}
+
+/* Whether the words take a good part of what Linux allows a command at the least. */
+static bool is_long(const struct argv *words)
+{
+    enum { LONG_BYTES = 64 << 10 };
+    size_t bytes = 0;
+    for (size_t i = 0; i < words->count; i++)
+        bytes += strlen(words->list[i]) + 1 + sizeof(char *);
+    return bytes > LONG_BYTES;
 }
 
 int cc_command(int argc, char **argv)
@@ -133,19 +100,27 @@ int cc_command(int argc, char **argv)
     char **typed = argv;
     expandargv(&argc, &argv);
     struct request request = request_read(argv + 1);
-    fit_to_target(&request, command.list[command.count - 1]);
+    if (request.is_32_bit && request.has_input) {
+        say("32-bit code cannot be traced, so it gets no sleds");
+        request.wants_sleds = false;
+        request.link = LINK_NOTHING;
+    }
+    link_fit_to_target(&request, command.list[command.count - 1]);
+    request.cache = argv_find(&request.arguments, "-c") ? cache_find(&command) : CACHE_NONE;
     struct argv arguments = {0};
-    add_arguments(&request, clang, &arguments);
+    add_arguments(&request, &command, clang, &arguments);
 
-    /* What came in response files may be too long for a command line. */
-    if (argv != typed) {
+    /* What came in response files may be too long for a command line. A cache's server could not
+     * open ours. */
+    if (argv != typed && request.cache == CACHE_NONE && is_long(&arguments)) {
         char *path;
         FILE *file = scratch_file(&path);
         if (writeargv(arguments.list, file) != 0 || fflush(file) != 0)
             fail(EXIT_FAILURE, "cannot write a response file");
-        ARGV_ADD(&command, concat("@", path, NULL));
-    } else {
-        argv_add_list(&command, arguments.list);
+        struct argv direct = {0};
+        ARGV_ADD(&direct, command.list[command.count - 1], concat("@", path, NULL));
+        argv_exec(&direct);
     }
+    argv_add_list(&command, arguments.list);
     argv_exec(&command);
 }

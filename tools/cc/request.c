@@ -1,5 +1,6 @@
 #include "tools/cc/request.h"
 
+#include "tools/base/layout.h"
 #include "tools/base/message.h"
 
 #include <errno.h>
@@ -59,6 +60,22 @@ const char *xray_flag_file(const char *flag)
     return names_file ? strchr(flag, '=') + 1 : NULL;
 }
 
+const char *library_file(const char *name)
+{
+    const char *path = concat(layout_library_folder(), "/", name, NULL);
+    if (access(path, R_OK) != 0)
+        fail(EXIT_FAILURE, "%s is missing; install Luge again, or set LUGE_LIBDIR to its folder",
+             path);
+    return path;
+}
+
+static bool chooses_linker(const char *flag)
+{
+    return after(flag, "-fuse-ld=") || after(flag, "--ld-path=") || after(flag, "-B") ||
+           after(flag, "--target=") || after(flag, "--gcc-toolchain=") || after(flag, "--config") ||
+           after(flag, "-specs") || strcmp(flag, "-target") == 0;
+}
+
 /* A header is compiled but never linked, even without -c. */
 static bool is_header(const char *path, const char *language)
 {
@@ -104,6 +121,9 @@ struct request request_read(char **arguments)
                 return (struct request){.arguments = request.arguments};
             ARGV_ADD(&request.arguments, value = *++at);
         }
+        if (chooses_linker(word))
+            ARGV_ADD(&request.linker_choice, word,
+                     is_one_of(word, options_with_value) ? value : NULL);
         if (after(word, "-x"))
             language = value;
         has_link_input |= after(word, "-l") != NULL;

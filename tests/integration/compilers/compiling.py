@@ -1,5 +1,6 @@
 """What the tests of `luge cc` and `luge sleds` share."""
 
+import os
 import re
 from pathlib import Path
 
@@ -11,6 +12,7 @@ SOURCES = PROGRAMS / "compilers"
 GCC = Target("gcc")
 CROSS_GCC = Target("gcc", "aarch64")
 LLD = "-fuse-ld=lld"
+CONDA = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "luge"
 
 
 def case(target, flags, quick=False):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from compiling import CROSS_GCC, GCC, SOURCES, assert_traced_as_unwound, sleds, write
-from support import LUGE, NATIVE, luge, run
+from support import LUGE, NATIVE, ROOT, luge, run
 from traces import Trace
 
 MAIN = "int main(void) { return 0; }\n"
@@ -86,7 +86,7 @@ def test_output_and_status_are_the_compilers_own(driver, arguments):
 def test_response_files_are_read(driver):
     write("a b.c", MAIN)
     write("inner", "-fxray-instrument\r\n-o 'a b'\r\n")
-    write("outer", '"a b.c" @inner ' + "-Wl,--as-needed " * 10)
+    write("outer", '"a b.c" @inner ' + "-Wl,--as-needed " * 3000)
     luge("cc", driver, "@outer")
     assert list(sleds("a b")) == ["main"] and "libluge.so.0" in needed("a b")
 
@@ -110,6 +110,19 @@ def test_a_static_link_takes_the_static_runtime(driver, flag):
     assert needed("a.out") == []
     run("./a.out", env={"LUGE_OPTIONS": "output=a.xray"})
     assert Trace("a.xray").counts == {"main": 1}
+
+
+@pytest.mark.full
+def test_a_static_link_takes_what_this_libelf_needs():
+    version = run("pkg-config", "--modversion", "libelf").stdout
+    libraries = "Libs: -lelf\nLibs.private: -lz -lnewer\n"
+    write("pc/libelf.pc", f"Name: libelf\nDescription:\nVersion: {version}{libraries}")
+    run("meson", "setup", "build", ROOT, "-Dtests=disabled", f"-Dpkg_config_path={Path.cwd()}/pc")
+    assert "-lelf -lz -lnewer" in Path("build/meson-private/luge.pc").read_text()
+    for name in "libluge.a", "libluge-catch.a":
+        Path("build/runtime", name).symlink_to(NATIVE.build_folder / "runtime" / name)
+    env = {"LUGE_LIBDIR": "build/runtime"}
+    assert "-lnewer" in luge("cc", "gcc", "-static", write("a.c", MAIN), env=env, status=1).stderr
 
 
 def test_a_program_without_libc_gets_no_runtime(driver):

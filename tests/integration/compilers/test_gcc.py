@@ -3,7 +3,17 @@
 import re
 
 import pytest
-from compiling import CROSS_GCC, GCC, LLD, SOURCES, assert_traced_as_unwound, case, sleds, write
+from compiling import (
+    CONDA,
+    CROSS_GCC,
+    GCC,
+    LLD,
+    SOURCES,
+    assert_traced_as_unwound,
+    case,
+    sleds,
+    write,
+)
 from support import LUGE, NATIVE, ROOT, Target, luge, run
 from traces import Trace
 
@@ -163,7 +173,7 @@ def test_the_rest_of_the_assembly_is_gccs_own():
         ).stdout
         text = re.sub(r"(?s)\t\.pushsection\txray.*?popsection\n", "", text)
         text = re.sub(r"\t\.byte\t0xc3,.*", "\tret", text)
-        text = re.sub(r"\t\.p2align 1\n|\.Lluge.*\n|\t\.byte\t0x.*\n", "", text)
+        text = re.sub(r"\t\.p2align 1\n|.*\.Lluge.*\n|\t\.byte\t0x.*\n", "", text)
         return [line.rstrip() for line in text.splitlines()]
 
     include = f"-I{ROOT}/runtime/include"
@@ -182,3 +192,14 @@ def test_gdb_stops_with_the_right_arguments_and_stack(flags):
 def test_gcc_11():
     older = Target("gcc-11")
     assert_traced_as_unwound(older, older.build(SOURCES / "shapes.c", "-Werror"))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("flags", ["-O0 -g", "-O3 -fhardened -march=x86-64-v2", f"-Os -flto {GC}"])
+def test_the_newest_gcc(flags):
+    flags = ["-Werror", "-Wl,--allow-shlib-undefined", *flags.split()]
+    for driver, *sources in ("gcc", "shapes.c"), ("g++", "classes.cc", "other_unit.cc"):
+        luge("cc", CONDA / "gxx/bin" / driver, *flags, *[SOURCES / name for name in sources])
+        assert "GCC: (conda-forge gcc 16." in run("readelf", "-p", ".comment", "a.out").stdout
+        assert "main" in sleds("a.out")
+        assert_traced_as_unwound(GCC, "./a.out")

@@ -24,6 +24,7 @@ static void write_sled(FILE *out, size_t number, enum sled_kind kind, const char
 const struct dialect dialect_aarch64 = {
     .machine = "aarch64-",
     .comment = "//",
+    .no_relocation = "R_AARCH64_NONE",
     .prefixes = " ",
     .returns = " ret retaa retab ",
     .jumps = " b br braa brab braaz brabz ",

@@ -10,6 +10,7 @@
 struct dialect {
     const char *machine; /* How GCC's name for the target starts. */
     const char *comment;
+    const char *no_relocation; /* The type of relocation that changes nothing. */
     const char *prefixes;
     const char *returns;
     const char *jumps;

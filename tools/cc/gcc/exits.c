@@ -51,7 +51,11 @@ static void add_exit(struct exits *exits, size_t line, enum sled_kind kind)
 static const char *read_jump(struct exits *exits, size_t index, const struct line *line,
                              const struct statement *jump)
 {
-    if (strstr(line->pattern, "sibcall") || after(jump->target, "__x86_return_thunk")) {
+    if (after(jump->target, "__x86_return_thunk")) {
+        add_exit(exits, index, SLED_EXIT);
+        return NULL;
+    }
+    if (strstr(line->pattern, "sibcall")) {
         if (strstr(line->text, "(%rsp") || strstr(line->text, "[rsp"))
             return "a tail call reads its target from the stack, where a sled would write";
         add_exit(exits, index, SLED_TAIL);

@@ -157,8 +157,10 @@ static void write_body(const struct rewriter *rewriter, const struct function *f
     size_t marked = prologue_end(lines, moves_pad ? first_code(lines, first + 1) : first);
 
     size_t exit = 0, written = 0;
+    bool is_cold = false;
     for (size_t i = 0; i < lines.count; i++) {
         const char *text = lines.list[i].text;
+        is_cold |= lines.list[i].kind == LINE_LABEL && strstr(text, ".cold");
         if (ends_code(text) && !is_code(&lines.list[i])) {
             bool unwinds = after(text, "\t.cfi_endproc");
             if (unwinds)
@@ -168,6 +170,10 @@ static void write_body(const struct rewriter *rewriter, const struct function *f
             if (!unwinds)
                 write_line(rewriter, text);
         } else if (exit < function->exits.count && function->exits.list[exit].line == i) {
+            /* The reference keeps the linker from folding this part with another function's. */
+            if (is_cold)
+                fprintf(rewriter->out, "\t.reloc\t., %s, .Lluge_function%zu\n",
+                        dialect->no_relocation, function->number);
             if (stays_in_line(rewriter, function, exit))
                 write_exit(rewriter, function, exit);
             else

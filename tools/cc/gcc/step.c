@@ -33,8 +33,20 @@ void gcc_add_flags(const struct request *request, struct argv *command)
     /* With LTO the link writes the code, and knows nothing of what was chosen for this file. */
     if (request->compiles_only && (!request->wants_sleds || choice.rule_count))
         ARGV_ADD(command, "-fno-lto");
-    if (request->wants_sleds)
-        ARGV_ADD(command, "-wrapper", wrapper(request->xray.list));
+    if (!request->wants_sleds)
+        return;
+    char *own = wrapper(request->xray.list);
+    if (request->cache == CACHE_CCACHE) {
+        ARGV_ADD(command, "--ccache-skip", "-wrapper", "--ccache-skip", own);
+    } else if (request->cache == CACHE_SCCACHE) {
+        /* sccache would take the flag's value for a second source file. A spec can read a
+         * variable only together with a suffix. */
+        *strrchr(own, ',') = '\0';
+        setenv("LUGE_GCC_WRAPPER", own, 1);
+        ARGV_ADD(command, concat("-specs=", library_file("luge.specs"), NULL));
+    } else {
+        ARGV_ADD(command, "-wrapper", own);
+    }
 }
 
 /* The link starts the driver again for LTO, with the options in this variable. */
@@ -123,7 +135,7 @@ static int compile(struct argv *command, const struct dialect *dialect, char *co
             has_lines = strcmp(command->list[i], "-g0") != 0;
     if (choice.has_file_rules && !has_lines)
         ARGV_ADD(command, "-g1");
-    end_as_child_did(argv_run(command, STDOUT_FILENO));
+    end_as_child_did(argv_run(command, STDOUT_FILENO, STDERR_FILENO));
 
     FILE *out = strcmp(output, "-") == 0 ? stdout : fopen(output, "we");
     if (out)
@@ -153,7 +165,7 @@ int gcc_step(char **arguments)
     bool has_output = output_flag && output_flag[1];
     const char *dash = strrchr(program, '-');
     if (is_one_of(dash ? dash + 1 : program, " as gas ") && has_output) {
-        end_as_child_did(argv_run(&command, STDOUT_FILENO));
+        end_as_child_did(argv_run(&command, STDOUT_FILENO, STDERR_FILENO));
         map_names_cut_numbers(output_flag[1]);
         return 0;
     }
