@@ -43,6 +43,7 @@ tool_sources += files(
 tool_sources += files(
   'names/abridge.c',
   'names/demangle.c',
+  'names/fit.c',
   'names/symbols.c',
 )
 missing_names_sources = files(
@@ -75,12 +76,15 @@ tool_sources += files(
   'trace/yaml_input.c',
 )
 tool_sources += files(
+  'stats/comparison.c',
   'stats/percentiles.c',
   'stats/profile.c',
   'stats/stacks.c',
+  'stats/statistics.c',
 )
 tool_sources += files(
   'output/destination.c',
+  'output/folded.c',
   'output/gzip.c',
   'output/labels.c',
   'output/sheet.c',
@@ -92,15 +96,17 @@ tool_sources += files(
   'convert/perfetto.c',
   'convert/protobuf.c',
   'convert/raw.c',
-  'convert/totals.c',
   'convert/yaml.c',
 )
 tool_sources += files(
   'report/flame.c',
   'report/flame_svg.c',
   'report/lines.c',
+  'report/regressions.c',
   'report/replay.c',
   'report/report.c',
+  'report/rows.c',
+  'report/sides.c',
   'report/slowest.c',
   'report/summary.c',
 )
@@ -117,7 +123,6 @@ tool_sources += files(
   'xray/extract.c',
   'xray/graph.c',
   'xray/graph_diff.c',
-  'xray/latencies.c',
   'xray/stack.c',
 )
 tool_dependencies = [fdr, patcher, capstone, libiberty, threads]

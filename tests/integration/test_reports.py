@@ -205,23 +205,175 @@ def test_sort_and_top(log):
     assert [(r["function"], r["calls"]) for r in tree] == [("main", 1), ("parse", 2)]
 
 
-def test_diff(log):
+def test_diff_of_every_figure(log):
     make_log("old.xray", [Call("main", 0, 1400, [Call("gone", 0, 20), Call("parse", 20, 900)])])
-    assert [
-        line.split() for line in luge("report", "--diff", "old.xray").stdout.splitlines()[1:]
-    ] == [
+    table = luge("report", "--diff", "old.xray", "--sort", "total").stdout
+    assert [line.split() for line in table.splitlines()[1:]] == [
         "3 +2 180ns -700ns 180ns -700ns 50ns -830ns 100ns -780ns 100ns -780ns parse".split(),
         "2 +2 500ns +500ns 450ns +450ns 500ns - 500ns - 500ns - walk".split(),
         "1 0 1.50us +100ns 870ns +370ns 1.50us +100ns 1.50us +100ns 1.50us +100ns main".split(),
         "0 -1 0ns -20ns 0ns -20ns - - - - - - gone".split(),
     ]
-    tree = rows("--diff", "old.xray", "--tree", "--depth", 2)
+    tree = rows("--diff", "old.xray", "--tree", "--depth", 2, "--sort", "total")
     assert [(r["function"], r["total_ns"], r["other_total_ns"]) for r in tree] == [
         ("main", 1500, 1400),
         ("parse", 130, 880),
         ("walk", 500, 0),
         ("gone", 0, 20),
     ]
+
+
+def server_log(path, seed, requests, slower=(), stall_in=None, speed=1):
+    """A main loop that serves requests, with jitter in every call."""
+    random, now, calls = Random(seed), 0, []
+    costs = {"parse": 900, "hash": 30, "reply": 2000}
+    for request in range(requests):
+        now += 5000
+        for name, cost in costs.items():
+            time = cost * speed * dict(slower).get(name, 1) * random.uniform(0.5, 1.5)
+            time += 10**7 * (name == stall_in and request == 7)
+            calls.append(Call(name, now, now := now + round(time)))
+    return make_log(path, [Call("main", 0, now, calls)])
+
+
+@pytest.mark.parametrize("requests", [700, 2000, 6000])
+@pytest.mark.parametrize("stall_in", ["parse", "hash"])
+def test_diff_finds_the_regression_in_runs_of_any_length(requests, stall_in):
+    old = server_log("old.xray", 1, 2000)
+    new = server_log("new.xray", 2, requests, {"hash": 10}, stall_in)
+    assert [row["function"] for row in rows(new, "--diff", old)] == ["hash"]
+    assert [row["effect_ns"] < 0 for row in rows(old, "--diff", new, "--only", "hash")] == [True]
+    everything = rows(new, "--diff", old, "--all")
+    assert [row["within_noise"] for row in everything] == [False, True, True, True]
+    if stall_in != "hash":
+        assert 850 < everything[0]["change_percent"] < 950
+
+
+def test_diff_table():
+    make_log("old.xray", [Call("main", 0, 900, [Call("f", 0, 100), Call("gone", 100, 120)])])
+    make_log("luge.xray", [Call("main", 0, 1080, [Call("f", 0, 250), Call("new", 250, 300)])])
+    assert luge("report", "--diff", "old.xray").stdout.splitlines()[:7] == [
+        "      calls  before   after   change  noise  effect  function",
+        "          1   100ns   250ns    +150%   0.0%  +150ns  f",
+        "          1       -  50.0ns        -      -   +50ns  new",
+        "          0  20.0ns       -        -      -   -20ns  gone",
+        "",
+        "Self time per call in 1 log against 1; effect is the change times the calls.",
+        "Rows within the noise are left out: 1. --all shows them.",
+    ]
+    tree = rows("--diff", "old.xray", "--tree", "--top", 1)
+    assert [(r["function"], r["within_noise"]) for r in tree] == [("main", True), ("f", False)]
+
+
+def test_diff_mentions_a_function_that_is_called_more_often():
+    def requests(path, count, hashes):
+        names = ["read", "parse", "reply", *["hash"] * hashes] * count
+        return make_log(path, [Call(name, 10 * i, 10 * i + 5) for i, name in enumerate(names)])
+
+    table = luge("report", requests("new.xray", 300, 20), "--diff", requests("old.xray", 100, 2))
+    assert "hash has 10 times the calls" in table.stdout
+
+
+def test_several_logs_tell_the_noise_between_runs():
+    old = [server_log(f"old{i}.xray", i, 500, speed=s) for i, s in enumerate([1, 1.1, 0.9])]
+    new = [
+        server_log(f"new{i}.xray", 9 + i, 500, {"hash": 3}, speed=s)
+        for i, s in enumerate([1.2, 1, 1.1])
+    ]
+    assert rows(new[0], "--diff", old[0])[0]["function"] == "reply"
+    assert [row["function"] for row in rows(*new, "--diff", "old*.xray")] == ["hash"]
+    assert rows(*new, "--diff", "old*.xray") == rows(*new, *(f"--diff={log}" for log in old))
+
+
+def test_a_limit_fails_only_what_is_slower():
+    old, new = server_log("old.xray", 1, 500), server_log("new.xray", 2, 900, {"parse": 1.5})
+    failed = luge("report", new, "--diff", old, "--fail-above", "20%", status=3)
+    assert re.fullmatch(r"luge: parse is [45]\d\.\d% slower; the limit is 20%\n", failed.stderr)
+    assert "parse" in failed.stdout
+    luge("report", new, "--diff", old, "--fail-above", 70)
+    luge("report", old, "--diff", new, "--fail-above", 20)
+    assert "need --diff" in luge("report", new, "--fail-above", 20, status=2).stderr
+    assert "a percentage" in luge("report", "--diff", old, "--fail-above", "x", status=2).stderr
+
+
+def test_a_limit_counts_a_new_function_against_the_whole_run():
+    old = make_log("old.xray", [Call("main", 0, 1000)])
+    new = make_log("new.xray", [Call("main", 0, 1300, [Call("added", 0, 300)])])
+    assert "adds 30.0%" in luge("report", new, "--diff", old, "--fail-above", 25, status=3).stderr
+    luge("report", new, "--diff", old, "--fail-above", 35)
+
+
+def test_flame_diff():
+    calls = [Call("slower", 0, 100), Call("faster", 100, 400), Call("gone", 400, 450)]
+    make_log("old.xray", [Call("main", 0, 950, calls)])
+    make_log(
+        "luge.xray", [Call("main", 0, 900, [Call("slower", 0, 300), Call("faster", 300, 400)])]
+    )
+    assert luge("flame", "--diff", "old.xray", "-f", "folded").stdout.splitlines() == [
+        "main 500 500",
+        "main;faster 300 100",
+        "main;gone 50 0",
+        "main;slower 100 300",
+    ]
+    luge("flame", "--diff", "old.xray", "-o", "flame.svg")
+    drawn = frames("flame.svg")
+    assert {name: frame.find(f"{SVG}rect").get("fill") for name, frame in drawn.items()} == {
+        "main": "hsl(0,0%,88%)",
+        "faster": "hsl(215,90%,62%)",
+        "slower": "hsl(0,90%,62%)",
+    }
+    assert "was 100ns (+200.0%)" in drawn["slower"].find(f"{SVG}title").text
+    assert "gone: 1." in Path("flame.svg").read_text()
+
+
+def mangled(*parts, parameters="v"):
+    return "_ZN" + "".join(f"{len(part)}{part}" for part in parts) + "E" + parameters
+
+
+def shown_names(columns, *arguments):
+    table = luge("report", "--sort", "name", *arguments, env={"COLUMNS": str(columns)}).stdout
+    return [line[53:] for line in table.splitlines()[1:]]
+
+
+def test_names_fit_the_terminal():
+    library = ["nlohmann", "json_abi_v3_11_2", "detail"]
+    symbols = [
+        mangled(*library, "serializer", "dump"),
+        mangled(*library, "lexer", "skip_whitespace"),
+        mangled("client", "networking", "Connection", "close"),
+        mangled("server", "networking", "Connection", "close"),
+        mangled("storage", "Table", "find", parameters="iPKc"),
+        mangled("storage", "Table", "find", parameters="dPKc"),
+    ]
+    make_log("luge.xray", [Call(name, i, i + 1) for i, name in enumerate(symbols)])
+    assert shown_names(80) == [
+        "client::...::close()",
+        "...::skip_whitespace()",
+        "...::serializer::dump()",
+        "server::...::close()",
+        "...::find(double, ...)",
+        "...::Table::find(int, ...)",
+    ]
+    assert "nlohmann::detail::serializer::dump()" in shown_names(200)
+    assert all("..." not in name for name in shown_names(80, "--full-names"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_fitted_names_stay_different(seed):
+    random, words = Random(seed), ["a", "io", "detail", "Connection", "basic_stream_buffer"]
+    symbols = {
+        mangled(
+            *random.choices(words, k=random.randint(1, 4)),
+            random.choice(["get", "close"]),
+            parameters="".join(random.choices(["i", "d", "PKc"], k=random.randint(1, 3))),
+        )
+        for _ in range(150)
+    }
+    make_log("luge.xray", [Call(name, i, i + 1) for i, name in enumerate(sorted(symbols))])
+    for columns in (70, 80, 100):
+        names = shown_names(columns)
+        assert len(set(names)) == len(symbols)
+        assert max(map(len, names)) <= columns - 53
 
 
 def test_output_never_overwrites_an_input(log):
@@ -311,7 +463,7 @@ def test_every_report_marks_partial_counts():
         ["report"],
         ["report", "--tree"],
         ["report", "--slowest", 2],
-        ["report", "--diff", "luge.xray"],
+        ["report", "--diff", "luge.xray", "--all"],
         ["replay"],
         ["flame"],
         ["flame", "-f", "folded"],
@@ -353,6 +505,12 @@ def test_deep_recursion_gives_output_in_proportion():
         assert lines[-1].endswith("[100,000] f")
         assert max(map(len, lines)) < 200
     assert len(luge("flame").stdout) < 300 * depth
+    for command in ["flame -f folded", "stack --all-stacks --stack-format flame"]:
+        result = luge(*command.split())
+        lines = [line.rsplit(" ", 1) for line in result.stdout.splitlines()]
+        assert sum(int(time) for _, time in lines) == call.duration
+        assert lines[-1][0].rstrip(";").endswith("f;f;[...];f") and "[...]" in result.stderr
+        assert len(result.stdout) < 20 * depth
 
 
 def test_finds_the_slow_request(native):

@@ -2,7 +2,7 @@
 #include "tools/base/array.h"
 #include "tools/base/digits.h"
 #include "tools/convert/convert.h"
-#include "tools/convert/totals.h"
+#include "tools/stats/profile.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -223,28 +223,48 @@ static void add_thread_names(struct text *out, const struct trace *trace)
     }
 }
 
-/* As clang's -ftime-trace has them: each on a thread of its own, longest first. */
+static int longest_first(const void *left, const void *right, void *profile)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    int order = ORDER(profile_get(profile, b, TOTAL), profile_get(profile, a, TOTAL));
+    if (!order)
+        order = ORDER(profile_get(profile, b, OUTERMOST_CALLS),
+                      profile_get(profile, a, OUTERMOST_CALLS));
+    return order ? order : ORDER(a, b);
+}
+
+/* As clang's -ftime-trace has them: each on a thread of its own, longest first. Calls count however
+ * short they are, and one inside another of its function adds to neither time nor count. */
 static void add_totals(struct text *out, const struct trace *trace)
 {
     int32_t tid = 0;
     for (size_t i = 0; i < trace->thread_count; i++)
         tid = MAX(tid, trace->threads[i].tid);
     struct text name = {0};
-    struct total *rows = totals_of(trace);
-    for (uint32_t i = 0; i < trace->function_count && rows[i].count; i++) {
+    struct profile profile = {0};
+    trace_keep_short_calls(trace);
+    profile_measure(&profile, trace);
+    uint32_t *order = numbers_below(trace->function_count);
+    qsort_r(order, trace->function_count, sizeof *order, longest_first, &profile);
+    for (uint32_t i = 0; i < trace->function_count; i++) {
+        uint64_t time = profile_get(&profile, order[i], TOTAL),
+                 count = profile_get(&profile, order[i], OUTERMOST_CALLS);
+        if (!count)
+            break;
         name.size = 0;
-        text_format(&name, "Total %s", trace->functions[rows[i].function].name);
+        text_format(&name, "Total %s", trace->functions[order[i]].name);
         start_event(out, (struct bytes){name.start, name.size}, ",\"ph\":\"X\"",
                     trace->threads[0].pid, (int32_t)((uint32_t)tid + 1 + i));
-        add_time(out, ",\"ts\":0,\"dur\":", rows[i].time);
-        add_number(out, ",\"args\":{\"count\":", rows[i].count);
-        add_time(out, ",\"avg ms\":", rows[i].time / rows[i].count / 1000);
-        if (trace->functions[rows[i].function].partial)
+        add_time(out, ",\"ts\":0,\"dur\":", time);
+        add_number(out, ",\"args\":{\"count\":", count);
+        add_time(out, ",\"avg ms\":", time / count / 1000);
+        if (trace->functions[order[i]].partial)
             text_put(out, ",\"partial\":true");
         end_arguments(out);
     }
     text_free(&name);
-    free(rows);
+    free(order);
+    profile_free(&profile);
 }
 
 static void add_list_item(struct text *out, const char *item)

@@ -62,6 +62,16 @@ static inline size_t token_size(const char *at, const char *end)
     return starts_with(at, end, "->", 2) ? 2 : 1;
 }
 
+/* The size of an inline namespace that only names a version, as "json_abi_v3_11_2::" does; or 0. */
+static size_t version_tag_size(const char *at, const char *end)
+{
+    size_t size = token_size(at, end);
+    bool is_tag = at[size - 1] >= '0' && at[size - 1] <= '9' && at + size < end &&
+                  starts_with(at + size, end, "::", 2) &&
+                  (memmem(at, size, "_abi_", 5) || starts_with(at, end, "lts_20", 6));
+    return is_tag ? size + 2 : 0;
+}
+
 /* Past the bracket that closes the one at `at`; NULL if there is none. */
 static const char *skip_brackets(const char *at, const char *end)
 {
@@ -95,6 +105,7 @@ void abridge(struct bytes name, unsigned abridgements, size_t width, struct text
     out->size = 0;
     while (at < end && out->size <= width) {
         const struct noise *noise = noise_at(at, end);
+        size_t tag;
         /* Rust's <Type as Trait> opens a path; that is a name, not arguments. */
         bool may_fold = abridgements & FOLD_BRACKETS && *at == '<' && at > name.start;
         if (noise && noise->long_form[noise->size - 1] == '<') {
@@ -103,6 +114,8 @@ void abridge(struct bytes name, unsigned abridgements, size_t width, struct text
         } else if (noise) {
             text_put(out, noise->short_form);
             at += noise->size;
+        } else if (at > name.start && at[-1] == ':' && (tag = version_tag_size(at, end))) {
+            at += tag;
         } else if (may_fold && (past = skip_brackets(at, end))) {
             text_put(out, "<...>");
             at = past;

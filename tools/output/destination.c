@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -121,6 +122,18 @@ struct destination *destination_open(const char *path, const struct trace_reques
     if (exists)
         fchmod(current.fd, file.st_mode & ACCESSPERMS);
     return &current;
+}
+
+size_t destination_width(const struct destination *destination)
+{
+    if (destination->fd != STDOUT_FILENO)
+        return 0;
+    const char *columns = getenv("COLUMNS");
+    long stated = columns ? strtol(columns, NULL, 10) : 0;
+    struct winsize size;
+    return stated > 0                                  ? (size_t)stated
+           : ioctl(destination->fd, TIOCGWINSZ, &size) ? 0
+                                                       : size.ws_col;
 }
 
 void destination_pack(struct destination *destination, struct text *text)

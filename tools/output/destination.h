@@ -14,6 +14,10 @@ struct destination *destination_open(const char *path, const struct trace_reques
 /* Writes to a descriptor that stays the caller's. */
 struct destination *destination_of_fd(int fd);
 
+/* How many columns its lines should fit: $COLUMNS or the terminal's, for standard output; else 0.
+ */
+size_t destination_width(const struct destination *destination);
+
 /* Writes the text and empties it. */
 void destination_write(struct destination *destination, struct text *text);
 

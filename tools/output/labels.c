@@ -8,19 +8,41 @@
 
 enum { INDENT_LEVELS = 50, INDENT_SIZE = 2 * INDENT_LEVELS };
 
-void text_label(struct text *text, const struct function *function)
+struct fitted_names *fit_function_names(const struct function *functions, size_t count,
+                                        const bool *shown)
 {
-    text_put(text, function->name);
-    if (function->partial)
-        text_put(text, " [partial]");
+    const char **names = NULL;
+    size_t name_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!functions[i].is_scope && (!shown || shown[i]))
+            ARRAY_ADD(names, name_count) = functions[i].name;
+    struct fitted_names *fitted = fitted_names_new(names, name_count);
+    free(names);
+    return fitted;
 }
 
-struct text *printable_labels(const struct trace *trace)
+void text_fitted_label(struct text *text, const struct function *function,
+                       const struct fitted_names *names, size_t width)
 {
-    struct text *labels = array_new(trace->function_count, sizeof *labels), raw = {0}, safe = {0};
-    for (size_t i = 0; i < trace->function_count; i++) {
+    const char *mark = function->partial ? " [partial]" : "";
+    if (names && !function->is_scope)
+        fitted_name(names, function->name, room_after(width, strlen(mark)), text);
+    else
+        text_put(text, function->name);
+    text_put(text, mark);
+}
+
+void text_label(struct text *text, const struct function *function)
+{
+    text_fitted_label(text, function, NULL, 0);
+}
+
+struct text *printable_labels(const struct function *functions, size_t count)
+{
+    struct text *labels = array_new(count, sizeof *labels), raw = {0}, safe = {0};
+    for (size_t i = 0; i < count; i++) {
         raw.size = safe.size = 0;
-        text_label(&raw, &trace->functions[i]);
+        text_label(&raw, &functions[i]);
         /* Escaping reserves several times the room that a label needs. */
         text_printable(&safe, (struct bytes){raw.start, raw.size});
         text_add(&labels[i], safe.start, safe.size);
@@ -30,9 +52,9 @@ struct text *printable_labels(const struct trace *trace)
     return labels;
 }
 
-void labels_free(struct text *labels, const struct trace *trace)
+void labels_free(struct text *labels, size_t count)
 {
-    for (size_t i = 0; i < trace->function_count; i++)
+    for (size_t i = 0; i < count; i++)
         text_free(&labels[i]);
     free(labels);
 }

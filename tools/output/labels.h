@@ -2,14 +2,28 @@
 #ifndef TOOLS_OUTPUT_LABELS_H
 #define TOOLS_OUTPUT_LABELS_H
 
+#include "tools/names/fit.h"
 #include "tools/trace/trace.h"
 
 /* The function's name, marked if its calls are partial; not escaped. */
 void text_label(struct text *text, const struct function *function);
 
+/* Of the functions that are `shown`, which need only differ from each other; NULL for all. */
+struct fitted_names *fit_function_names(const struct function *functions, size_t count,
+                                        const bool *shown);
+
+/* The same label, shortened towards `width`. With NULL for the names it stays whole. */
+void text_fitted_label(struct text *text, const struct function *function,
+                       const struct fitted_names *names, size_t width);
+
+static inline size_t room_after(size_t width, size_t used)
+{
+    return width > used ? width - used : 0;
+}
+
 /* Each function's label, safe for a terminal. */
-struct text *printable_labels(const struct trace *trace);
-void labels_free(struct text *labels, const struct trace *trace);
+struct text *printable_labels(const struct function *functions, size_t count);
+void labels_free(struct text *labels, size_t count);
 
 /* Blanks for a depth in a tree. Past a screen's width the depth is given as a number, so that the
  * output for a deep recursion does not grow with its square. */

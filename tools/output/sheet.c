@@ -2,6 +2,7 @@
 
 #include "tools/base/digits.h"
 #include "tools/base/human.h"
+#include "tools/output/labels.h"
 
 #include <inttypes.h>
 
@@ -30,6 +31,8 @@ static const struct {
     [COLUMN_NUMBER] = {8, put_number},          [COLUMN_COUNT] = {11, human_count},
     [COLUMN_DURATION] = {7, human_duration},    [COLUMN_MOMENT] = {14, human_moment},
     [COLUMN_COUNT_CHANGE] = {11, count_change}, [COLUMN_DURATION_CHANGE] = {7, duration_change},
+    [COLUMN_MEAN] = {7, human_duration},        [COLUMN_PERCENT] = {6, NULL},
+    [COLUMN_PERCENT_CHANGE] = {8, NULL},
 };
 
 /* Takes the first string off a COLUMN_LIST. */
@@ -39,6 +42,23 @@ static struct bytes next_item(struct bytes *list)
     list->start += item.size + 1;
     list->size -= item.size + 1;
     return item;
+}
+
+static bool has_fraction(enum column_kind kind)
+{
+    return kind >= COLUMN_MEAN && kind <= COLUMN_PERCENT_CHANGE;
+}
+
+static void put_fraction(struct text *text, enum column_kind kind, double fraction)
+{
+    int width = styles[kind].width, decimals = fabs(fraction) < 99.95;
+    if (kind != COLUMN_MEAN)
+        text_format(text, kind == COLUMN_PERCENT ? "%*.*f%%" : "%+*.*f%%", width - 1, decimals,
+                    fraction);
+    else if (decimals)
+        text_format(text, "%*.1fns", width - 2, fraction);
+    else
+        text_human(text, human_duration, (uint64_t)llround(fraction), (size_t)width);
 }
 
 static void put_text_cell(struct text *text, enum column_kind kind, struct cell cell, int margin)
@@ -52,6 +72,8 @@ static void put_text_cell(struct text *text, enum column_kind kind, struct cell 
             text_format(text, "\n%*s  from ", margin, "");
             text_printable(text, next_item(&cell.text));
         }
+    } else if (has_fraction(kind)) {
+        put_fraction(text, kind, cell.fraction);
     } else {
         text_human(text, styles[kind].format, cell.number, (size_t)styles[kind].width);
     }
@@ -103,6 +125,10 @@ static void put_data_cell(struct text *text, enum column_kind kind, struct cell 
         put_list(text, cell.text, json);
     else if (kind == COLUMN_FLAG)
         text_put(text, cell.number ? "true" : "false");
+    else if (has_fraction(kind))
+        text_format(text, "%.3f", cell.fraction);
+    else if (kind == COLUMN_COUNT_CHANGE || kind == COLUMN_DURATION_CHANGE)
+        text_format(text, "%" PRId64, (int64_t)cell.number);
     else
         text_human(text, put_number, cell.number, 0);
 }
@@ -151,6 +177,15 @@ void sheet_start(struct sheet *sheet, const struct column *columns, size_t count
     if (other)
         put_warnings(&sheet->text, "other_warnings", other);
     text_put(&sheet->text, "\"rows\":[");
+}
+
+size_t sheet_room(const struct sheet *sheet)
+{
+    size_t margin = 1;
+    for (size_t i = 0; i < sheet->column_count; i++)
+        if (sheet->columns[i].heading && sheet->columns[i].kind < COLUMN_TEXT)
+            margin += (size_t)styles[sheet->columns[i].kind].width + 1;
+    return room_after(sheet->width ? sheet->width : SIZE_MAX, margin);
 }
 
 void sheet_row(struct sheet *sheet, const struct cell *cells)

@@ -2,12 +2,12 @@
 #include "tools/report/flame.h"
 
 #include "tools/base/array.h"
-#include "tools/base/human.h"
 #include "tools/base/message.h"
 #include "tools/commands.h"
+#include "tools/output/folded.h"
 #include "tools/output/labels.h"
+#include "tools/report/sides.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,6 +15,7 @@ static const struct usage usage = {
     "luge flame [LOG...] [OPTIONS]",
     "Draws a flame graph as an SVG with zoom and search, or prints folded stacks.",
     "  luge flame luge.xray -o flame.svg\n"
+    "  luge flame after.xray --diff before.xray -o change.svg\n"
     "  luge flame luge.xray -f folded --under handle_request\n",
 };
 
@@ -22,62 +23,71 @@ enum { SVG, FOLDED };
 
 static int by_name(const void *a, const void *b, void *context)
 {
-    const struct flame *flame = context;
-    const struct function *functions = flame->trace->functions;
-    return strcmp(functions[flame->stacks.items[*(const uint32_t *)a].function].name,
-                  functions[flame->stacks.items[*(const uint32_t *)b].function].name);
+    const struct comparison *comparison = context;
+    return strcmp(
+        comparison->functions[comparison_function(comparison, *(const uint32_t *)a)].name,
+        comparison->functions[comparison_function(comparison, *(const uint32_t *)b)].name);
 }
 
 static void measure(struct flame *flame)
 {
-    flame->profile.stacks = &flame->stacks;
-    profile_measure(&flame->profile, flame->trace);
-    flame->own = array_new(flame->stacks.count, sizeof *flame->own);
-    flame->order = array_new(flame->stacks.count, sizeof *flame->order);
-    for (uint32_t i = 0; i < flame->stacks.count; i++) {
-        flame->order[i] = i;
-        flame->own[i] = profile_figures(&flame->profile, i)->of[TOTAL];
-        if (flame->stacks.items[i].depth)
-            flame->own[flame->stacks.items[i].parent] -= flame->own[i];
-    }
-    qsort_r(flame->order, flame->stacks.count, sizeof *flame->order, by_name, flame);
-    stacks_nest(&flame->stacks, flame->order);
+    struct comparison *comparison = &flame->comparison;
+    comparison_measure(comparison);
+    flame->labels = printable_labels(comparison->functions, comparison->function_count);
+    flame->order = numbers_below(comparison->count);
+    qsort_r(flame->order, comparison->count, sizeof *flame->order, by_name, comparison);
+    stacks_nest(&comparison->stacks, flame->order);
 }
 
-static void put_frame(struct text *path, const struct text *label)
+/* By stack: its time outside the children that the cuts keep. */
+static uint64_t *own_times(const struct stacks *stacks, const struct profile *profile)
 {
-    for (size_t i = 0; i < label->size; i++) {
-        if (label->start[i] == ';')
-            text_put(path, "\\x3b");
-        else
-            text_add(path, &label->start[i], 1);
+    uint64_t *own = array_new(stacks->count, sizeof *own);
+    for (uint32_t i = 0; i < stacks->count; i++) {
+        own[i] = profile_get(profile, i, TOTAL);
+        if (stacks->items[i].depth)
+            own[stacks->items[i].parent] -= own[i];
     }
+    return own;
+}
+
+struct folding {
+    const struct text *labels;
+    uint64_t *own[FOLDED_NUMBERS_MAX]; /* With --diff, the other trace's first. */
+    size_t count;
+};
+
+static void put_frame(void *context, struct text *text, const struct stack *stack)
+{
+    const struct text *label = &((const struct folding *)context)->labels[stack->function];
+    text_add(text, label->start, label->size);
+}
+
+static bool get_numbers(void *context, uint32_t stack, uint64_t *numbers)
+{
+    const struct folding *folding = context;
+    for (size_t i = 0; i < folding->count; i++)
+        numbers[i] = folding->own[i][stack];
+    return true;
 }
 
 static void write_folded(const struct flame *flame, struct destination *destination)
 {
-    struct text lines = {0}, path = {0};
-    size_t *path_sizes = array_new(flame->stacks.count, sizeof *path_sizes);
-    for (size_t i = 0; i < flame->stacks.count; i++) {
-        uint32_t number = flame->order[i];
-        const struct stack *stack = &flame->stacks.items[number];
-        path.size = stack->depth ? path_sizes[stack->parent] : 0;
-        text_put(&path, stack->depth ? ";" : "");
-        put_frame(&path, &flame->labels[stack->function]);
-        path_sizes[number] = path.size;
-        text_add(&lines, path.start, path.size);
-        text_format(&lines, " %" PRIu64 "\n", flame->own[number]);
-        destination_write_if_full(destination, &lines);
-    }
-    destination_write(destination, &lines);
-    free(path_sizes);
-    text_free(&path);
-    text_free(&lines);
+    const struct comparison *comparison = &flame->comparison;
+    struct folding folding = {.labels = flame->labels};
+    if (comparison->other_trace)
+        folding.own[folding.count++] = own_times(&comparison->stacks, &comparison->other);
+    folding.own[folding.count++] = own_times(&comparison->stacks, &comparison->ours);
+    folded_write(&(struct folded){&comparison->stacks, flame->order, put_frame, get_numbers,
+                                  &folding, folding.count, .semicolon = "\\x3b"},
+                 destination);
+    free(folding.own[0]);
+    free(folding.own[1]);
 }
 
 int flame_command(int argc, char **argv)
 {
-    struct trace_request request = {0};
+    struct sides sides = {0};
     const char *output = NULL;
     int format = SVG;
     const struct flag flags[] = {
@@ -85,29 +95,30 @@ int flame_command(int argc, char **argv)
          "Write here; default: standard output, or flame.svg for an SVG on a terminal"},
         {"format f", "svg|folded", flag_choice, &format,
          "Default: svg. Folded stacks count nanoseconds"},
+        DIFF_FLAGS(sides),
         {0},
     };
-    trace_request_parse(&request, argc, argv, &usage, flags);
-    struct trace *trace = trace_open(&request);
-    if (!trace)
-        return EXIT_FAILURE;
+    trace_request_parse(&sides.request, argc, argv, &usage, flags);
+    sides_open(&sides);
 
     bool named_by_us = !output && format == SVG && isatty(STDOUT_FILENO);
-    struct destination *destination =
-        destination_open(named_by_us ? "flame.svg" : output, &request);
-    struct flame flame = {
-        .trace = trace, .title = request.logs.items[0], .labels = printable_labels(trace)};
+    struct destination *destination = sides_output(&sides, named_by_us ? "flame.svg" : output);
+    struct text title = {0};
+    text_put(&title, sides.request.logs.items[0]);
+    if (sides.other)
+        text_format(&title, ", since %s", sides.other_logs.items[0]);
+    struct flame flame = {{sides.trace, sides.other, .by_stack = true},
+                          .title = text_string(&title)};
     measure(&flame);
     (format == SVG ? flame_write_svg : write_folded)(&flame, destination);
     destination_close(destination);
     if (named_by_us)
         say("wrote flame.svg; open it in a browser");
 
-    free(flame.own);
     free(flame.order);
-    labels_free(flame.labels, trace);
-    profile_free(&flame.profile);
-    stacks_free(&flame.stacks);
-    trace_close(trace);
+    text_free(&title);
+    labels_free(flame.labels, flame.comparison.function_count);
+    comparison_free(&flame.comparison);
+    sides_close(&sides);
     return 0;
 }

@@ -5,6 +5,7 @@
 #include "tools/embedded.h"
 #include "tools/report/flame.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { ROW = 18, HEAD = 40, MARGIN = 10 };
@@ -42,7 +43,7 @@ static void put_string(struct text *text, const char *string)
 
 static uint64_t total_of(const struct flame *flame, uint32_t number)
 {
-    return profile_figures(&flame->profile, number)->of[TOTAL];
+    return profile_get(&flame->comparison.ours, number, TOTAL);
 }
 
 static bool is_drawn(const struct drawing *drawing, uint32_t number)
@@ -61,26 +62,72 @@ static void put_colour(struct text *text, const struct function *function)
     text_format(text, "hsl(%u,%u%%,%u%%)", hue, function->partial ? 10 : 85, 62 + hash / 44 % 14);
 }
 
+/* Red is slower and blue faster, in full from a factor of two. */
+static void put_colour_of_change(struct text *text, struct change change)
+{
+    double strength =
+        isnan(change_percent(change)) ? 1 : fmin(fabs(log2(change.ours / change.other)), 1);
+    if (change.is_real)
+        text_format(text, "hsl(%d,90%%,%.0f%%)", change.effect < 0 ? 215 : 0, 90 - 28 * strength);
+    else
+        text_put(text, "hsl(0,0%,88%)");
+}
+
+static void put_change(struct text *text, struct change change)
+{
+    if (isnan(change.other)) {
+        text_put(text, "\nnew");
+        return;
+    }
+    text_put(text, "\nself per call ");
+    text_human(text, human_duration, (uint64_t)llround(change.ours), 0);
+    text_put(text, ", was ");
+    text_human(text, human_duration, (uint64_t)llround(change.other), 0);
+    if (!isnan(change_percent(change)))
+        text_format(text, " (%+.1f%%%s)", change_percent(change),
+                    change.is_real ? "" : ", within the noise");
+}
+
+/* Returns the next row. */
+static size_t put_warnings(struct text *text, const struct trace *trace, size_t row)
+{
+    for (size_t i = 0; trace && i < trace->warning_count; i++) {
+        text_format(text, "<text x=\"1%%\" y=\"%zu\" fill=\"#b00\">", HEAD + ROW / 2 + ROW * row++);
+        put_string(text, trace->warnings[i]);
+        text_put(text, "</text>\n");
+    }
+    return row;
+}
+
 static void put_frame(struct drawing *drawing, uint32_t number, uint64_t start)
 {
     const struct flame *flame = drawing->flame;
-    const struct stack *stack = &flame->stacks.items[number];
-    const struct figures *figures = profile_figures(&flame->profile, number);
+    const struct stack *stack = &flame->comparison.stacks.items[number];
+    const struct profile *profile = &flame->comparison.ours;
     struct text *text = &drawing->text;
-    double percent = 100 / (double)drawing->whole, width = (double)figures->of[TOTAL] * percent;
+    double percent = 100 / (double)drawing->whole,
+           width = (double)profile_get(profile, number, TOTAL) * percent;
 
     text_format(text, "<svg x=\"%.7f%%\" width=\"%.7f%%\" y=\"%zu\" height=\"%d\"><title>",
                 (double)start * percent, width, (size_t)stack->depth * ROW, ROW);
     put_xml(text, &flame->labels[stack->function]);
     text_put(text, "\ntotal ");
-    text_human(text, human_duration, figures->of[TOTAL], 0);
+    text_human(text, human_duration, profile_get(profile, number, TOTAL), 0);
     text_format(text, " (%.2f%%), self ", width);
-    text_human(text, human_duration, figures->of[SELF], 0);
+    text_human(text, human_duration, profile_get(profile, number, SELF), 0);
     text_put(text, ", calls ");
-    text_human(text, human_count, figures->of[CALLS], 0);
-    text_put(text, figures->clipped ? ", clipped to the trace" : "");
+    text_human(text, human_count, profile_get(profile, number, CALLS), 0);
+    text_put(text, profile_get(profile, number, CLIPPED_CALLS) ? ", clipped to the trace" : "");
+    bool is_diff = flame->comparison.other_trace;
+    struct change change =
+        is_diff ? comparison_change(&flame->comparison, number) : (struct change){0};
+    if (is_diff)
+        put_change(text, change);
     text_put(text, "</title><rect width=\"100%\" height=\"100%\" fill=\"");
-    put_colour(text, &flame->trace->functions[stack->function]);
+    if (is_diff)
+        put_colour_of_change(text, change);
+    else
+        put_colour(text, &flame->comparison.functions[stack->function]);
     text_put(text, "\"/><text x=\"4\" y=\"13\">");
     put_xml(text, &flame->labels[stack->function]);
     text_put(text, "</text></svg>\n");
@@ -90,11 +137,15 @@ static void put_head(struct drawing *drawing)
 {
     const struct flame *flame = drawing->flame;
     struct text *text = &drawing->text;
-    size_t rows = 0, hidden = 0, top = HEAD + ROW * (1 + flame->trace->warning_count) + MARGIN;
-    for (uint32_t i = 0; i < flame->stacks.count; i++) {
-        hidden += !is_drawn(drawing, i);
-        if (is_drawn(drawing, i) && flame->stacks.items[i].depth >= rows)
-            rows = flame->stacks.items[i].depth + 1;
+    const struct trace *trace = flame->comparison.trace, *other = flame->comparison.other_trace;
+    size_t head_rows = 1 + trace->warning_count + (other ? 1 + other->warning_count : 0);
+    size_t rows = 0, hidden = 0, gone = 0, top = HEAD + ROW * head_rows + MARGIN;
+    for (uint32_t i = 0; i < flame->comparison.stacks.count; i++) {
+        bool is_gone = !profile_get(&flame->comparison.ours, i, CALLS);
+        gone += is_gone;
+        hidden += !is_gone && !is_drawn(drawing, i);
+        if (is_drawn(drawing, i) && flame->comparison.stacks.items[i].depth >= rows)
+            rows = flame->comparison.stacks.items[i].depth + 1;
     }
 
     text_format(text,
@@ -120,12 +171,12 @@ static void put_head(struct drawing *drawing)
         text_put(text, ".");
     }
     text_put(text, "</text>\n");
-    for (size_t i = 0; i < flame->trace->warning_count; i++) {
-        text_format(text, "<text x=\"1%%\" y=\"%zu\" fill=\"#b00\">",
-                    HEAD + ROW / 2 + ROW * (i + 1));
-        put_string(text, flame->trace->warnings[i]);
-        text_put(text, "</text>\n");
-    }
+    if (other)
+        text_format(text,
+                    "<text x=\"1%%\" y=\"%d\" fill=\"#555\">Self time per call: red is slower or "
+                    "new, blue faster, grey within the noise. Stacks that are gone: %zu.</text>\n",
+                    HEAD + ROW / 2 + ROW, gone);
+    put_warnings(text, other, put_warnings(text, trace, other ? 2 : 1));
     text_format(text,
                 "<svg id=\"frames\" x=\"1%%\" y=\"%zu\" width=\"98%%\" data-undrawn=\"%zu\">\n",
                 top, hidden);
@@ -134,15 +185,16 @@ static void put_head(struct drawing *drawing)
 void flame_write_svg(const struct flame *flame, struct destination *destination)
 {
     struct drawing drawing = {.flame = flame};
-    for (size_t i = 0; i < flame->stacks.count; i++)
-        drawing.whole += flame->own[i];
+    for (uint32_t i = 0; i < flame->comparison.stacks.count; i++)
+        drawing.whole += flame->comparison.stacks.items[i].depth ? 0 : total_of(flame, i);
     put_head(&drawing);
 
     /* By stack: where its next child starts. */
-    uint64_t *free_from = array_new(flame->stacks.count, sizeof *free_from), top_free_from = 0;
-    for (size_t i = 0; i < flame->stacks.count; i++) {
+    uint64_t *free_from = array_new(flame->comparison.stacks.count, sizeof *free_from),
+             top_free_from = 0;
+    for (size_t i = 0; i < flame->comparison.stacks.count; i++) {
         uint32_t number = flame->order[i];
-        const struct stack *stack = &flame->stacks.items[number];
+        const struct stack *stack = &flame->comparison.stacks.items[number];
         uint64_t *start = stack->depth ? &free_from[stack->parent] : &top_free_from;
         if (is_drawn(&drawing, number))
             put_frame(&drawing, number, *start);

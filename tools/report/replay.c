@@ -223,7 +223,7 @@ int replay_command(int argc, char **argv)
         return EXIT_FAILURE;
 
     struct replay replay = {.trace = trace, .destination = destination_open(output, &request)};
-    replay.labels = printable_labels(trace);
+    replay.labels = printable_labels(trace->functions, trace->function_count);
     for (uint64_t ns = 0; ns < SHORT_TIMES; ns++)
         text_human(&replay.short_times, human_duration, ns, DURATION_WIDTH);
     if (last)
@@ -232,7 +232,7 @@ int replay_command(int argc, char **argv)
         trace_walk(trace, (struct consumer){prepare_all, take_all, &replay});
     destination_close(replay.destination);
     text_free(&replay.short_times);
-    labels_free(replay.labels, trace);
+    labels_free(replay.labels, trace->function_count);
     trace_close(trace);
     return 0;
 }

@@ -4,15 +4,20 @@
 #include "tools/base/message.h"
 #include "tools/commands.h"
 #include "tools/report/lines.h"
+#include "tools/report/sides.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+enum { EXIT_REGRESSION = 3 };
 
 static const struct usage usage = {
     "luge report [LOG...] [OPTIONS]",
     "Prints each function's calls, total and self time, median, 99th percentile and maximum.",
     "  luge report luge.xray --sort self --top 20\n"
     "  luge report luge.xray --slowest 5 --only handle_request\n"
-    "  luge report after.xray --diff before.xray\n",
+    "  luge report after.xray --diff before.xray\n"
+    "  luge report new-*.xray --diff 'old-*.xray' --fail-above 20\n",
 };
 
 /* One glob a line, each of which matches only that symbol. */
@@ -38,90 +43,85 @@ static void write_skip_list(struct destination *destination, const struct trace 
     text_free(&list);
 }
 
-static struct trace *open_or_exit(const struct trace_request *request)
+static const char *flag_percent(const struct flag *flag, const char *text)
 {
-    struct trace *trace = trace_open(request);
-    if (!trace)
-        exit(EXIT_FAILURE);
-    return trace;
-}
-
-static struct destination *open_output(const char *path, const struct trace_request *request,
-                                       const struct trace_request *other)
-{
-    struct trace_request inputs = {.instr_map = request->instr_map};
-    for (size_t i = 0; i < request->logs.count; i++)
-        words_add(&inputs.logs, request->logs.items[i]);
-    for (size_t i = 0; i < other->logs.count; i++)
-        words_add(&inputs.logs, other->logs.items[i]);
-    words_add(&inputs.logs, other->instr_map);
-    struct destination *destination = destination_open(path, &inputs);
-    free(inputs.logs.items);
-    return destination;
+    char *end;
+    double percent = *(double *)flag->target = strtod(text, &end);
+    bool is_number = end > text && !end[*end == '%'] && isfinite(percent) && percent >= 0;
+    return is_number ? NULL : "a percentage, such as 10";
 }
 
 int report_command(int argc, char **argv)
 {
-    struct trace_request request = {0};
-    struct summary summary = {.order = TOTAL};
-    struct words other_logs = {0};
-    const char *output = NULL, *other_map = NULL;
+    struct sides sides = {0};
+    struct summary summary = {.order = ORDER_UNSTATED};
+    const char *output = NULL;
     uint64_t slowest = 0;
+    double limit = NAN;
     int format = SHEET_TEXT;
-    bool skip_list = false, lines = false;
+    bool skip_list = false, lines = false, tree = false;
     const struct flag flags[] = {
         {"output o", "FILE", flag_text, &output, "Write here; default: standard output"},
         {"format f", SHEET_FORMATS, flag_choice, &format, "Default: text"},
-        {"sort s", REPORT_ORDERS, flag_choice, &summary.order, "Default: total"},
+        {"sort s", REPORT_ORDERS, flag_choice, &summary.order,
+         "Default: total; with --diff, effect"},
         {"top", "N", flag_positive, &summary.top, "Print only the first N rows"},
-        {"tree", NULL, flag_switch, &summary.tree, "A row for each call stack"},
+        {"tree", NULL, flag_switch, &tree, "A row for each call stack"},
         {"slowest", "N", flag_positive, &slowest, "The N slowest single calls, with their callers"},
-        {"diff", "OTHER", flag_words, &other_logs, "Show the change since this log"},
-        {"diff-map", "FILE", flag_text, &other_map, "Names for OTHER, if not those of --instr_map"},
+        DIFF_FLAGS(sides),
+        {"all", NULL, flag_switch, &summary.keeps_noise,
+         "With --diff, also the changes within the noise"},
+        {"fail-above", "PERCENT", flag_percent, &limit,
+         "With --diff, exit with 3 if a function is this much slower"},
         {"lines", NULL, flag_switch, &lines, "Add source files and lines; needs -g"},
         {"skip-list", NULL, flag_switch, &skip_list,
          "List what the budget switched off, for skip=@FILE"},
         {0},
     };
-    trace_request_parse(&request, argc, argv, &usage, flags);
-    if ((slowest > 0) + skip_list + (summary.tree || other_logs.count) > 1)
+    trace_request_parse(&sides.request, argc, argv, &usage, flags);
+    bool is_diff = sides.other_logs.count;
+    if ((slowest > 0) + skip_list + (tree || is_diff) > 1)
         fail(EXIT_USAGE, "give only one of --slowest, --skip-list, and --tree or --diff");
-
+    if (summary.order == ORDER_UNSTATED)
+        summary.order = is_diff ? ORDER_BY_EFFECT : TOTAL;
+    if (!is_diff && (summary.order == ORDER_BY_EFFECT || summary.keeps_noise || !isnan(limit)))
+        fail(EXIT_USAGE, "--sort effect, --all and --fail-above need --diff OTHER");
     if ((slowest || skip_list) && (summary.top || summary.order != TOTAL))
         fail(EXIT_USAGE,
              "--top and --sort do not go with --slowest or --skip-list; leave them out");
 
-    struct trace_request other_request = request;
-    other_request.logs = other_logs;
-    other_request.instr_map = other_map ? other_map : request.instr_map;
     /* A slow call's callers are wanted even if they are not the functions asked for. */
-    struct words only = request.only;
+    struct words only = sides.request.only;
     if (slowest)
-        request.only = (struct words){0};
+        sides.request.only = (struct words){0};
 
-    struct trace *trace = open_or_exit(&request);
-    struct trace *other = other_logs.count ? open_or_exit(&other_request) : NULL;
+    sides_open(&sides);
+    struct trace *trace = sides.trace;
     bool *wanted = NULL;
     if (slowest && only.count && !(wanted = trace_match(trace, only, "only")))
         exit(EXIT_FAILURE);
-    summary.lines = lines ? lines_find(trace, request.debug_dirs, 0) : NULL;
+    summary.lines = lines ? lines_find(trace, sides.request.debug_dirs, 0) : NULL;
 
-    struct sheet sheet = {.format = format};
-    sheet.destination = open_output(output, &request, &other_request);
+    struct sheet sheet = {.format = format, .destination = sides_output(&sides, output)};
+    if (!sides.request.full_names && !sides.request.no_demangle && format == SHEET_TEXT)
+        sheet.width = destination_width(sheet.destination);
+    struct comparison comparison = {trace, sides.other, .by_stack = tree,
+                                    .wants_percentiles = true};
     if (skip_list) {
         write_skip_list(sheet.destination, trace);
     } else if (slowest) {
         report_slowest(&sheet, trace, slowest, wanted, summary.lines);
     } else {
-        summary.trace = trace;
-        summary.other = other;
+        comparison_measure(&comparison);
+        summary.comparison = &comparison;
         report_summary(&sheet, &summary);
     }
     destination_close(sheet.destination);
+    int status =
+        !isnan(limit) && say_regressions(&comparison, limit) ? EXIT_REGRESSION : EXIT_SUCCESS;
+    comparison_free(&comparison);
     free(wanted);
     lines_free(summary.lines, trace->function_count);
-    if (other)
-        trace_close(other);
-    trace_close(trace);
-    return 0;
+    sides_close(&sides);
+    return status;
 }

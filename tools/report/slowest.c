@@ -20,6 +20,7 @@ struct search {
     struct slow_call *calls;
     size_t count;
     struct stacks stacks;
+    struct fitted_names *names; /* NULL if rows may have any width. */
 };
 
 static uint64_t duration(const struct call *call)
@@ -70,10 +71,11 @@ static void take(void *context, struct batch *batch)
     }
 }
 
-static void text_frame(struct text *text, const struct trace *trace, uint32_t function,
+static void text_frame(struct text *text, const struct trace *trace,
+                       const struct fitted_names *names, size_t width, uint32_t function,
                        char *const *lines)
 {
-    text_label(text, &trace->functions[function]);
+    text_fitted_label(text, &trace->functions[function], names, width);
     if (lines && lines[function])
         text_format(text, "  %s", lines[function]);
 }
@@ -101,12 +103,14 @@ static void write_row(struct sheet *sheet, const struct trace *trace, const stru
     const struct call *call = &slow->call;
     const struct stack *stacks = search->stacks.items;
     struct text label = {0}, callers = {0};
-    text_frame(&label, trace, call->function, lines);
+    size_t width = sheet_room(sheet);
+    text_frame(&label, trace, search->names, width, call->function, lines);
     if (slow->detail)
         text_format(&label, " (%s)", slow->detail);
     text_call_flags(&label, call);
     for (uint32_t i = stacks[slow->stack].parent; i != NO_STACK; i = stacks[i].parent) {
-        text_frame(&callers, trace, stacks[i].function, lines);
+        text_frame(&callers, trace, search->names, room_after(width, strlen("  from ")),
+                   stacks[i].function, lines);
         text_add(&callers, "", 1);
     }
 
@@ -153,6 +157,8 @@ void report_slowest(struct sheet *sheet, const struct trace *trace, uint64_t cou
         [CALLERS] = {"callers", "callers", COLUMN_LIST},
     };
     sheet_start(sheet, columns, COLUMN_TOTAL, trace, NULL);
+    if (sheet->width)
+        search.names = fit_function_names(trace->functions, trace->function_count, NULL);
     bool any_partial = false;
     for (size_t i = 0; i < search.count; i++) {
         write_row(sheet, trace, &search, &search.calls[i], lines);
@@ -163,6 +169,7 @@ void report_slowest(struct sheet *sheet, const struct trace *trace, uint64_t cou
         sheet_footnote(sheet, PARTIAL_FOOTNOTE);
     sheet_end(sheet);
 
+    fitted_names_free(search.names);
     stacks_free(&search.stacks);
     free(search.calls);
 }

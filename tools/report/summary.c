@@ -1,125 +1,11 @@
+/* The table of functions or of stacks. */
 #include "tools/base/array.h"
-#include "tools/base/human.h"
+#include "tools/base/message.h"
 #include "tools/output/labels.h"
 #include "tools/report/report.h"
 
+#include <math.h>
 #include <stdlib.h>
-
-struct view {
-    const struct summary *summary;
-    struct function *functions; /* Of both traces. */
-    size_t function_count;
-    struct stacks stacks;
-    struct profile ours, other;
-};
-
-static int by_raw_name(const void *a, const void *b, void *functions)
-{
-    const struct function *all = functions;
-    return strcmp(all[*(const uint32_t *)a].raw_name, all[*(const uint32_t *)b].raw_name);
-}
-
-static uint32_t *numbers_below(size_t count)
-{
-    uint32_t *numbers = array_new(count, sizeof *numbers);
-    for (uint32_t i = 0; i < count; i++)
-        numbers[i] = i;
-    return numbers;
-}
-
-/* Addresses change from one build to the next, so a symbol is all that pairs functions. Each gets
- * the number of the first that shares its symbol. */
-static uint32_t *pair_functions(struct view *view)
-{
-    uint32_t *sorted = numbers_below(view->function_count);
-    uint32_t *first = numbers_below(view->function_count);
-    qsort_r(sorted, view->function_count, sizeof *sorted, by_raw_name, view->functions);
-    for (size_t start = 0, end; start < view->function_count; start = end) {
-        uint32_t lowest = sorted[start];
-        for (end = start; end < view->function_count &&
-                          !by_raw_name(&sorted[start], &sorted[end], view->functions);
-             end++)
-            lowest = sorted[end] < lowest ? sorted[end] : lowest;
-        for (size_t i = start; i < end; i++) {
-            first[sorted[i]] = lowest;
-            view->functions[lowest].partial |= view->functions[sorted[i]].partial;
-        }
-    }
-    free(sorted);
-    return first;
-}
-
-static void measure(struct view *view)
-{
-    const struct trace *trace = view->summary->trace, *other = view->summary->other;
-    view->function_count = trace->function_count + (other ? other->function_count : 0);
-    view->functions = array_new(view->function_count, sizeof *view->functions);
-    for (size_t i = 0; i < view->function_count; i++)
-        view->functions[i] = other && i >= trace->function_count
-                                 ? other->functions[i - trace->function_count]
-                                 : trace->functions[i];
-
-    uint32_t *pairs = other ? pair_functions(view) : NULL;
-    view->ours = (struct profile){.stacks = view->summary->tree ? &view->stacks : NULL,
-                                  .renumbered = pairs,
-                                  .percentiles = true};
-    view->other = view->ours;
-    profile_measure(&view->ours, trace);
-    if (other) {
-        view->other.renumbered = pairs + trace->function_count;
-        profile_measure(&view->other, other);
-    }
-    free(pairs);
-}
-
-static uint32_t function_of(const struct view *view, uint32_t number)
-{
-    return view->summary->tree ? view->stacks.items[number].function : number;
-}
-
-/* Without another trace, a figure's change is the figure itself. */
-static uint64_t weight(const struct view *view, uint32_t number)
-{
-    if (view->summary->order == ORDER_BY_NAME)
-        return 0;
-    uint64_t ours = profile_figures(&view->ours, number)->of[view->summary->order];
-    uint64_t other = profile_figures(&view->other, number)->of[view->summary->order];
-    return ours > other ? ours - other : other - ours;
-}
-
-static int by_weight(const void *a, const void *b, void *context)
-{
-    const struct view *view = context;
-    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    uint64_t left_weight = weight(view, left), right_weight = weight(view, right);
-    if (left_weight != right_weight)
-        return left_weight < right_weight ? 1 : -1;
-    int order = strcmp(view->functions[function_of(view, left)].name,
-                       view->functions[function_of(view, right)].name);
-    return order ? order : ORDER(left, right);
-}
-
-static bool has_calls(const struct view *view, uint32_t number)
-{
-    return profile_figures(&view->ours, number)->of[CALLS] ||
-           profile_figures(&view->other, number)->of[CALLS];
-}
-
-/* The heaviest rows, and in a tree their ancestors. */
-static bool *choose(const struct view *view, const uint32_t *sorted, size_t count)
-{
-    bool *chosen = array_new(count, sizeof *chosen);
-    uint64_t left = view->summary->top ? view->summary->top : count;
-    for (size_t i = 0; i < count && left; i++) {
-        if (!has_calls(view, sorted[i]))
-            continue;
-        left--;
-        for (uint32_t number = sorted[i]; number != NO_STACK && !chosen[number];
-             number = view->summary->tree ? view->stacks.items[number].parent : NO_STACK)
-            chosen[number] = true;
-    }
-    return chosen;
-}
 
 /* Each measure has three columns: its own, the other trace's, and the change. */
 enum { OURS, OTHER, CHANGE, SIDES };
@@ -130,10 +16,30 @@ enum {
     CLIPPED = FIGURES + MEASURE_COUNT * SIDES,
     PARTIAL,
     SYMBOL,
-    LABEL,
     SOURCE,
+    OTHER_PER_CALL,
+    PER_CALL,
+    PERCENT,
+    NOISE,
+    EFFECT,
+    WITHIN_NOISE,
+    LABEL,
     COLUMN_TOTAL
 };
+
+static void define_change_columns(struct column *columns, bool in_text)
+{
+    columns[OTHER_PER_CALL] = (struct column){"before", "other_self_per_call_ns", COLUMN_MEAN};
+    columns[PER_CALL] = (struct column){"after", "self_per_call_ns", COLUMN_MEAN};
+    columns[PERCENT] = (struct column){"change", "change_percent", COLUMN_PERCENT_CHANGE};
+    columns[NOISE] = (struct column){"noise", "noise_percent", COLUMN_PERCENT};
+    columns[EFFECT] = (struct column){"effect", "effect_ns", COLUMN_DURATION_CHANGE};
+    columns[WITHIN_NOISE] = (struct column){NULL, "within_noise", COLUMN_FLAG};
+    /* Text has room for either these or the measures. */
+    size_t first = in_text ? FIGURES + CALLS * SIDES + CHANGE : OTHER_PER_CALL;
+    for (size_t i = first; i < (in_text ? CLIPPED : LABEL); i++)
+        columns[i].heading = NULL;
+}
 
 static void define_columns(struct column *columns, const struct summary *summary)
 {
@@ -142,13 +48,14 @@ static void define_columns(struct column *columns, const struct summary *summary
         {"self", "self_ns", "other_self_ns"}, {"median", "median_ns", "other_median_ns"},
         {"p99", "p99_ns", "other_p99_ns"},    {"max", "max_ns", "other_max_ns"},
     };
+    const struct comparison *comparison = summary->comparison;
     columns[FUNCTION] = (struct column){NULL, "function", COLUMN_TEXT};
-    columns[DEPTH] = (struct column){NULL, summary->tree ? "depth" : NULL, COLUMN_NUMBER};
+    columns[DEPTH] = (struct column){NULL, comparison->by_stack ? "depth" : NULL, COLUMN_NUMBER};
     for (size_t i = 0; i < MEASURE_COUNT; i++) {
         struct column *sides = &columns[FIGURES + i * SIDES];
         enum column_kind kind = i == CALLS ? COLUMN_COUNT : COLUMN_DURATION;
         sides[OURS] = (struct column){names[i][0], names[i][1], kind};
-        if (summary->other) {
+        if (comparison->other_trace) {
             sides[OTHER] = (struct column){NULL, names[i][2], kind};
             sides[CHANGE] = (struct column){
                 "change", NULL, i == CALLS ? COLUMN_COUNT_CHANGE : COLUMN_DURATION_CHANGE};
@@ -157,91 +64,158 @@ static void define_columns(struct column *columns, const struct summary *summary
     columns[CLIPPED] = (struct column){NULL, "clipped_calls", COLUMN_COUNT};
     columns[PARTIAL] = (struct column){NULL, "partial", COLUMN_FLAG};
     columns[SYMBOL] = (struct column){NULL, "symbol", COLUMN_TEXT};
-    columns[LABEL] = (struct column){"function", NULL, COLUMN_TEXT};
     columns[SOURCE] = (struct column){NULL, summary->lines ? "source" : NULL, COLUMN_TEXT};
+    columns[LABEL] = (struct column){"function", NULL, COLUMN_TEXT};
+    if (comparison->other_trace)
+        define_change_columns(columns, summary->order == ORDER_BY_EFFECT);
 }
 
-static void fill_cells(struct cell *cells, const struct view *view, uint32_t number,
-                       struct text *label)
+static void fill_measures(struct cell *cells, const struct comparison *comparison, uint32_t number)
 {
-    const struct figures *ours = profile_figures(&view->ours, number);
-    const struct figures *other = profile_figures(&view->other, number);
-    for (size_t i = 0; i < MEASURE_COUNT; i++) {
-        struct cell *sides = &cells[FIGURES + i * SIDES];
-        bool needs_calls = i >= MEDIAN;
-        sides[OURS] = (struct cell){ours->of[i], .absent = needs_calls && !ours->of[CALLS]};
-        sides[OTHER] = (struct cell){other->of[i], .absent = needs_calls && !other->of[CALLS]};
-        sides[CHANGE] = (struct cell){ours->of[i] - other->of[i],
-                                      .absent = sides[OURS].absent || sides[OTHER].absent};
+    const struct profile *profiles[] = {[OURS] = &comparison->ours, [OTHER] = &comparison->other};
+    for (int side = OURS; side <= (comparison->other_trace ? OTHER : OURS); side++) {
+        bool has_calls = profile_get(profiles[side], number, CALLS);
+        for (int i = 0; i < MEASURE_COUNT; i++)
+            cells[FIGURES + i * SIDES + side] =
+                (struct cell){.number = profile_get(profiles[side], number, i),
+                              .absent = i >= MEDIAN && !has_calls};
+        cells[CLIPPED].number += profile_get(profiles[side], number, CLIPPED_CALLS);
     }
+    for (struct cell *sides = cells + FIGURES; sides < cells + CLIPPED; sides += SIDES)
+        sides[CHANGE] = (struct cell){.number = sides[OURS].number - sides[OTHER].number,
+                                      .absent = sides[OURS].absent || sides[OTHER].absent};
+}
 
-    const struct summary *summary = view->summary;
-    uint32_t index = function_of(view, number);
-    const struct function *function = &view->functions[index];
+static void fill_change(struct cell *cells, struct change change)
+{
+    cells[OTHER_PER_CALL] = cell_of_fraction(change.other);
+    cells[PER_CALL] = cell_of_fraction(change.ours);
+    cells[PERCENT] = cell_of_fraction(change_percent(change));
+    cells[NOISE] =
+        cell_of_fraction(isnan(change_percent(change)) ? NAN : 100 * change.noise / change.other);
+    cells[EFFECT].number = (uint64_t)llround(change.effect);
+    cells[WITHIN_NOISE].number = !change.is_real;
+}
+
+struct labeller {
+    struct fitted_names *names;
+    size_t width;
+    struct text label;
+};
+
+static struct fitted_names *fit_names_of_rows(const struct comparison *comparison,
+                                              const uint32_t *numbers, size_t count)
+{
+    bool *shown = array_new(comparison->function_count, sizeof *shown);
+    for (size_t i = 0; i < count; i++)
+        shown[comparison_function(comparison, numbers[i])] = true;
+    struct fitted_names *names =
+        fit_function_names(comparison->functions, comparison->function_count, shown);
+    free(shown);
+    return names;
+}
+
+static void fill_names(struct cell *cells, const struct summary *summary, uint32_t number,
+                       struct labeller *labeller)
+{
+    const struct comparison *comparison = summary->comparison;
+    uint32_t index = comparison_function(comparison, number);
+    const struct function *function = &comparison->functions[index];
     const char *line =
-        summary->lines && index < summary->trace->function_count ? summary->lines[index] : NULL;
-    uint32_t depth = summary->tree ? view->stacks.items[number].depth : 0;
+        summary->lines && index < comparison->trace->function_count ? summary->lines[index] : NULL;
+    uint32_t depth = comparison->by_stack ? comparison->stacks.items[number].depth : 0;
+    struct text *label = &labeller->label;
+    const char *mark = cells[CLIPPED].number ? " [clipped]" : "";
     label->size = 0;
     text_indent(label, depth);
-    text_label(label, function);
-    if (ours->clipped || other->clipped)
-        text_put(label, " [clipped]");
+    text_fitted_label(label, function, labeller->names,
+                      room_after(labeller->width, label->size + strlen(mark)));
+    text_put(label, mark);
     if (line)
         text_format(label, "  %s", line);
 
     cells[FUNCTION].text = bytes_of(function->name);
     cells[DEPTH].number = depth;
-    cells[CLIPPED].number = ours->clipped + other->clipped;
     cells[PARTIAL].number = function->partial;
     cells[SYMBOL].text = bytes_of(function->raw_name);
     cells[LABEL].text = (struct bytes){label->start, label->size};
     cells[SOURCE] = cell_of(line);
 }
 
-static void write_rows(struct sheet *sheet, const struct view *view, const uint32_t *numbers,
-                       const bool *chosen, size_t count)
+/* The time per call hides a function that is called far more or less often. Names the weightiest.
+ */
+static void mention_calls(struct text *text, const struct comparison *comparison)
 {
-    struct column columns[COLUMN_TOTAL] = {0};
-    define_columns(columns, view->summary);
-    sheet_start(sheet, columns, COLUMN_TOTAL, view->summary->trace, view->summary->other);
+    const struct function *function = NULL;
+    double most = 0, factor = 1;
+    for (uint32_t i = 0; i < comparison->count; i++) {
+        struct change change = comparison_change(comparison, i);
+        double time =
+            (double)profile_get(&comparison->ours, i, SELF) * fabs(1 - 1 / change.calls_factor);
+        if (fabs(log2(change.calls_factor)) < 1 || time <= most)
+            continue;
+        function = &comparison->functions[comparison_function(comparison, i)];
+        most = time;
+        factor = change.calls_factor;
+    }
+    if (!function)
+        return;
+    text_put(text, "\n");
+    text_printable(text, bytes_of(function->name));
+    text_format(text, " has %.3g times the calls for a run of this length; see --sort self.",
+                factor);
+}
 
-    struct text label = {0};
+static void explain_changes(struct sheet *sheet, const struct comparison *comparison, size_t noisy)
+{
+    size_t ours = comparison->trace->log_count, other = comparison->other_trace->log_count;
+    struct text text = {0};
+    text_format(&text,
+                "Self time per call in %zu %s against %zu; effect is the change times the calls.",
+                ours, ours == 1 ? "log" : "logs", other);
+    if (noisy)
+        text_format(&text, "\nRows within the noise are left out: %zu. --all shows them.", noisy);
+    mention_calls(&text, comparison);
+    if (ours == 1 || other == 1)
+        text_put(&text, "\nOnly several logs on each side tell the noise between runs.");
+    sheet_footnote(sheet, text_string(&text));
+    text_free(&text);
+}
+
+void report_summary(struct sheet *sheet, const struct summary *summary)
+{
+    const struct comparison *comparison = summary->comparison;
+    size_t count, noisy;
+    uint32_t *numbers = choose_rows(summary, &count, &noisy);
+    struct column columns[COLUMN_TOTAL] = {0};
+    define_columns(columns, summary);
+    sheet_start(sheet, columns, COLUMN_TOTAL, comparison->trace, comparison->other_trace);
+
+    struct labeller labeller = {.width = sheet_room(sheet)};
+    if (sheet->width)
+        labeller.names = fit_names_of_rows(comparison, numbers, count);
     bool any_partial = false, any_clipped = false;
     for (size_t i = 0; i < count; i++) {
-        if (!chosen[numbers[i]])
-            continue;
         struct cell cells[COLUMN_TOTAL] = {0};
-        fill_cells(cells, view, numbers[i], &label);
+        fill_measures(cells, comparison, numbers[i]);
+        if (comparison->other_trace)
+            fill_change(cells, comparison_change(comparison, numbers[i]));
+        fill_names(cells, summary, numbers[i], &labeller);
         sheet_row(sheet, cells);
         any_partial |= cells[PARTIAL].number;
         any_clipped |= cells[CLIPPED].number;
     }
-    text_free(&label);
+    if (comparison->other_trace && summary->order == ORDER_BY_EFFECT)
+        explain_changes(sheet, comparison, noisy);
     if (any_partial)
         sheet_footnote(sheet, PARTIAL_FOOTNOTE);
     if (any_clipped)
         sheet_footnote(sheet, "[clipped] A call began before the trace or ended after it: only "
                               "the part inside counts.");
     sheet_end(sheet);
-}
-
-void report_summary(struct sheet *sheet, const struct summary *summary)
-{
-    struct view view = {.summary = summary};
-    measure(&view);
-
-    size_t count = summary->tree ? view.stacks.count : view.function_count;
-    uint32_t *numbers = numbers_below(count);
-    qsort_r(numbers, count, sizeof *numbers, by_weight, &view);
-    bool *chosen = choose(&view, numbers, count);
-    if (summary->tree)
-        stacks_nest(&view.stacks, numbers);
-    write_rows(sheet, &view, numbers, chosen, count);
-
-    free(chosen);
+    if (noisy && sheet->format != SHEET_TEXT)
+        say("rows within the noise are left out: %zu; --all shows them", noisy);
+    fitted_names_free(labeller.names);
+    text_free(&labeller.label);
     free(numbers);
-    profile_free(&view.ours);
-    profile_free(&view.other);
-    stacks_free(&view.stacks);
-    free(view.functions);
 }

@@ -1,79 +1,128 @@
 #include "tools/stats/profile.h"
 
 #include "tools/base/array.h"
-#include "tools/stats/percentiles.h"
 
 #include <stdlib.h>
 
-struct row {
-    struct figures figures;
-    const struct thread *thread;
-    uint64_t counted_until; /* The end of the last outermost call on that thread. */
+/* The calls of a function that lie inside no other call of it. */
+struct outermost {
+    uint64_t count, time;
+    const struct thread *thread; /* Of the last one, */
+    uint64_t end;                /* and when it ended. */
 };
 
-struct measuring {
-    struct profile *profile;
-    struct percentiles *percentiles;
-};
-
-static void add_call(struct row *row, const struct call *call, const struct thread *thread)
+static void add_if_outermost(struct profile *profile, uint32_t function, const struct call *call,
+                             const struct thread *thread)
 {
-    uint64_t *of = row->figures.of, duration = call->end - call->start;
-    of[CALLS]++;
-    of[SELF] += call->self;
-    of[LONGEST] = duration > of[LONGEST] ? duration : of[LONGEST];
-    row->figures.clipped += (call->flags & (CALL_CLIPPED_START | CALL_CLIPPED_END)) != 0;
-    if (call->end > row->counted_until || row->thread != thread) {
-        of[TOTAL] += duration;
-        row->counted_until = call->end;
-        row->thread = thread;
+    while (function >= profile->outermost_count)
+        ARRAY_ADD(profile->outermost, profile->outermost_count) = (struct outermost){0};
+    struct outermost *outermost = &profile->outermost[function];
+    if (call->start >= outermost->end || outermost->thread != thread)
+        *outermost = (struct outermost){
+            outermost->count + 1, outermost->time + call->end - call->start, thread, call->end};
+}
+
+static void add_variation(struct profile *profile, uint32_t number, const struct call *call)
+{
+    while (number >= profile->variation_count)
+        ARRAY_ADD(profile->variations, profile->variation_count) = (struct variation){0};
+    struct variation *variation = &profile->variations[number];
+    /* The slowest stay out of the sum, whose rounding they would otherwise swamp. */
+    uint64_t self = call->self;
+    for (size_t i = SLOWEST_KEPT; self > variation->slowest[0] && i--;) {
+        if (self > variation->slowest[i]) {
+            uint64_t displaced = variation->slowest[i];
+            variation->slowest[i] = self;
+            self = displaced;
+        }
+    }
+    variation->squares += (double)self * (double)self;
+}
+
+static void end_log(struct profile *profile)
+{
+    for (uint32_t i = 0; i < profile->variation_count; i++) {
+        const struct figures *figures = statistics_figures(&profile->statistics, i);
+        struct variation *variation = &profile->variations[i];
+        if (figures->count == variation->calls_so_far)
+            continue;
+        double mean = (double)(figures->self - variation->self_so_far) /
+                      (double)(figures->count - variation->calls_so_far);
+        variation->means += mean;
+        variation->mean_squares += mean * mean;
+        variation->logs++;
+        variation->calls_so_far = figures->count;
+        variation->self_so_far = figures->self;
     }
 }
 
 static void take(void *context, struct batch *batch)
 {
-    struct measuring *measuring = context;
-    struct profile *profile = measuring->profile;
-    for (const struct call *call = batch->calls; call < batch->calls + batch->call_count; call++) {
-        uint32_t number =
-            profile->renumbered ? profile->renumbered[call->function] : call->function;
-        if (profile->stacks)
-            number = stacks_enter(profile->stacks, call->depth, number);
-        while (number >= profile->row_count)
-            ARRAY_ADD(profile->rows, profile->row_count) = (struct row){0};
-        add_call(&profile->rows[number], call, batch->thread);
-        if (profile->percentiles)
-            percentiles_add(measuring->percentiles, number, call->end - call->start);
+    struct profile *profile = context;
+    if (batch->thread->log != profile->log)
+        end_log(profile);
+    profile->log = batch->thread->log;
+    /* Copies, which the compiler can keep in registers. */
+    const uint32_t *renumbered = profile->renumbered;
+    struct stacks *stacks = profile->stacks;
+    const struct thread *thread = batch->thread;
+    for (const struct call *call = batch->calls, *end = call + batch->call_count; call < end;
+         call++) {
+        uint32_t number = renumbered ? renumbered[call->function] : call->function;
+        if (stacks)
+            number = stacks_enter(stacks, call->depth, number);
+        struct figures *figures =
+            statistics_add(&profile->statistics, number, call->end - call->start);
+        if (!figures)
+            continue;
+        figures->self += call->self;
+        if (call->flags & (CALL_CLIPPED_START | CALL_CLIPPED_END))
+            figures->clipped++;
+        if (!stacks)
+            add_if_outermost(profile, number, call, thread);
+        if (profile->wants_variation)
+            add_variation(profile, number, call);
     }
 }
 
 void profile_measure(struct profile *profile, const struct trace *trace)
 {
-    static const unsigned percents[] = {50, 99};
-    struct measuring measuring = {profile, percentiles_new(percents, 2)};
-    do {
-        profile_free(profile);
-        trace_walk(trace, (struct consumer){.take = take, .context = &measuring});
-    } while (!percentiles_settle(measuring.percentiles));
-
-    for (uint32_t i = 0; i < profile->row_count; i++) {
-        if (!profile->rows[i].figures.of[CALLS])
-            continue;
-        profile->rows[i].figures.of[MEDIAN] = percentiles_get(measuring.percentiles, i, 0);
-        profile->rows[i].figures.of[P99] = percentiles_get(measuring.percentiles, i, 1);
-    }
-    percentiles_free(measuring.percentiles);
+    if (profile->wants_percentiles)
+        statistics_want_percentiles(&profile->statistics);
+    do
+        trace_walk(trace, (struct consumer){.take = take, .context = profile});
+    while (!statistics_settle(&profile->statistics));
+    end_log(profile);
 }
 
-const struct figures *profile_figures(const struct profile *profile, uint32_t number)
+uint64_t profile_get(const struct profile *profile, uint32_t number, enum measure measure)
 {
-    static const struct figures none;
-    return number < profile->row_count ? &profile->rows[number].figures : &none;
+    const struct figures *figures = statistics_figures(&profile->statistics, number);
+    const struct outermost *outermost =
+        number < profile->outermost_count ? &profile->outermost[number] : NULL;
+    switch (measure) {
+    case TOTAL:
+        return outermost ? outermost->time : figures->sum;
+    case OUTERMOST_CALLS:
+        return outermost ? outermost->count : figures->count;
+    case SELF:
+        return figures->self;
+    case MEDIAN:
+        return statistics_get(&profile->statistics, number, STAT_MEDIAN);
+    case P99:
+        return statistics_get(&profile->statistics, number, STAT_99);
+    case LONGEST:
+        return figures->max;
+    case CLIPPED_CALLS:
+        return figures->clipped;
+    default:
+        return figures->count;
+    }
 }
 
 void profile_free(struct profile *profile)
 {
-    free(profile->rows);
-    profile->rows = NULL;
-    profile->row_count = 0;
+    statistics_free(&profile->statistics);
+    free(profile->outermost);
+    free(profile->variations);
 }

@@ -1,31 +1,51 @@
-/* A trace's figures, summed by function or by call stack. */
+/* A trace's statistics, by function or by call stack. */
 #ifndef TOOLS_STATS_PROFILE_H
 #define TOOLS_STATS_PROFILE_H
 
 #include "tools/stats/stacks.h"
+#include "tools/stats/statistics.h"
 #include "tools/trace/trace.h"
 
-enum measure { CALLS, TOTAL, SELF, MEDIAN, P99, LONGEST, MEASURE_COUNT };
+enum measure {
+    CALLS,
+    TOTAL, /* A call inside another of its function adds nothing to it. */
+    SELF,
+    MEDIAN,
+    P99,
+    LONGEST,
+    MEASURE_COUNT, /* Those above are the columns of a report. */
+    CLIPPED_CALLS,
+    OUTERMOST_CALLS, /* Those that make up the total. */
+};
 
-struct figures {
-    uint64_t of[MEASURE_COUNT]; /* A recursive call adds nothing to the total. */
-    uint64_t clipped;           /* Calls that began or ended outside the trace. */
+enum { SLOWEST_KEPT = 4 };
+
+/* How the self time of a call varies. */
+struct variation {
+    double squares;                 /* The sum of its squares, over all calls but the slowest. */
+    uint64_t slowest[SLOWEST_KEPT]; /* Rising. */
+    double means, mean_squares;     /* The sums of each log's mean, and of their squares. */
+    uint32_t logs;                  /* That have calls. */
+    uint64_t calls_so_far, self_so_far; /* In the logs that have been added to those sums. */
 };
 
 struct profile {
     /* Set by the caller. */
     struct stacks *stacks;      /* NULL sums by function. Profiles may share one. */
     const uint32_t *renumbered; /* A number for each of the trace's functions; NULL for its own. */
-    bool percentiles;
+    bool wants_percentiles, wants_variation;
 
-    struct row *rows;
-    size_t row_count;
+    struct statistics statistics;
+    struct outermost *outermost; /* By function. A stack never lies inside itself. */
+    struct variation *variations;
+    size_t outermost_count, variation_count;
+    uint32_t log; /* The one being read. */
 };
 
 void profile_measure(struct profile *profile, const struct trace *trace);
 
-/* Those of a function or a stack; all zero for one without calls. */
-const struct figures *profile_figures(const struct profile *profile, uint32_t number);
+/* Of a function or a stack; 0 for one without calls. */
+uint64_t profile_get(const struct profile *profile, uint32_t number, enum measure measure);
 
 void profile_free(struct profile *profile);
 

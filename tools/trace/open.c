@@ -74,7 +74,8 @@ static void list_threads(struct trace *trace)
                                      shown_pid(&owners, thread->id.pid, i + 1),
                                      thread->id.tid,
                                      thread->span.start + log->to_trace_time,
-                                     thread->span.end + log->to_trace_time};
+                                     thread->span.end + log->to_trace_time,
+                                     i};
             if (!thread->span.end || !thread_is_wanted(&source->request, shown))
                 continue;
             thread->shown = shown;
@@ -124,6 +125,7 @@ static bool read_trace(struct trace *trace)
     struct trace_source *source = trace->source;
     if (!load_logs(trace) || !registry_open(trace))
         return false;
+    trace->log_count = source->log_count;
     set_clocks(trace);
     pair_calls(trace);
     place_logs(trace);

@@ -24,6 +24,7 @@ struct thread {
     const char *name, *process_name; /* Empty if the log has none. */
     int32_t pid, tid; /* A pid that an earlier log has too is raised by a multiple of 10,000,000. */
     uint64_t start, end; /* Its first and last record. */
+    uint32_t log;        /* Which of the trace's logs holds it, from 0. */
 };
 
 enum call_flags {
@@ -108,7 +109,7 @@ struct trace {
     struct thread *threads;     /* Those that the cuts keep. */
     struct trigger *triggers;
     char **warnings; /* Sentences on every loss, damage and filter; trace_open() has said them. */
-    size_t function_count, thread_count, trigger_count, warning_count;
+    size_t log_count, function_count, thread_count, trigger_count, warning_count;
     struct losses losses;
     uint64_t epoch_ns; /* The wall clock at time 0. */
     uint64_t duration;

@@ -125,7 +125,9 @@ void note_losses(struct trace *trace, const struct log *log)
                "payloads were", "cut to fit a buffer; a larger ring has larger ones");
     note_missing_names(trace, log);
     if (!log->file.header.ticks_per_second)
-        warn(trace, log, "the clock's frequency is missing; times take a tick for a nanosecond");
+        warn(trace, log, "the clock's frequency is missing; times %s",
+             trace->source->request.clock == TRACE_TICKS ? "are in ticks"
+                                                         : "take a tick for a nanosecond");
     if (!log->span.end)
         warn(trace, log, "the log is empty: it holds no calls");
 }

@@ -2,8 +2,8 @@
 #include "tools/base/array.h"
 #include "tools/commands.h"
 #include "tools/report/lines.h"
+#include "tools/stats/statistics.h"
 #include "tools/xray/common.h"
-#include "tools/xray/latencies.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@ enum format { TEXT, CSV };
 enum { SORT_BY_ID = STAT_NONE, SORT_BY_NAME = STAT_SUM + 1 };
 
 struct account {
-    struct latencies latencies;
+    struct statistics statistics;
     uint64_t clipped_calls;
     /* For --recursive-calls-only. */
     struct open_call {
@@ -41,7 +41,7 @@ static void count_calls(void *context, struct batch *batch)
     struct account *account = context;
     for (const struct call *call = batch->calls; call < batch->calls + batch->call_count; call++) {
         if (is_whole(call))
-            latencies_add(&account->latencies, call->function, call->end - call->start);
+            statistics_add(&account->statistics, call->function, call->end - call->start);
         else
             account->clipped_calls++;
     }
@@ -71,10 +71,10 @@ static void count_recursive_calls(void *context, struct batch *batch)
         }
         struct open_call *outer = &account->stack[*outermost - 1];
         if (outer->waiting && outer->whole)
-            latencies_add(&account->latencies, call->function, outer->duration);
+            statistics_add(&account->statistics, call->function, outer->duration);
         outer->waiting = false;
         if (open.whole)
-            latencies_add(&account->latencies, call->function, open.duration);
+            statistics_add(&account->statistics, call->function, open.duration);
     }
 }
 
@@ -119,11 +119,11 @@ struct layout {
 };
 
 static size_t list_rows(const struct trace *trace, const struct trace_request *request,
-                        const struct latencies *latencies, struct layout layout, struct row *rows)
+                        const struct statistics *statistics, struct layout layout, struct row *rows)
 {
     size_t count = 0;
     for (uint32_t i = 0; i < trace->function_count; i++) {
-        if (!latencies_get(latencies, i, STAT_COUNT, 1))
+        if (!statistic_in_units(statistics, i, STAT_COUNT, 1))
             continue;
         struct row *row = &rows[count++];
         *row = (struct row){i, trace->functions[i].id, trace->functions[i].id, NULL};
@@ -132,7 +132,7 @@ static size_t list_rows(const struct trace *trace, const struct trace_request *r
             add_whole_name(&name, &trace->functions[i], request);
             row->name = text_string(&name);
         } else if (layout.sort != SORT_BY_ID) {
-            row->key = latencies_get(latencies, i, layout.sort, 1);
+            row->key = statistic_in_units(statistics, i, layout.sort, 1);
         }
     }
     qsort_r(rows, count, sizeof *rows, by_key, &layout.descending);
@@ -142,11 +142,11 @@ static size_t list_rows(const struct trace *trace, const struct trace_request *r
 }
 
 static void print_table(const struct trace *trace, const struct trace_request *request,
-                        const struct latencies *latencies, struct layout layout,
+                        const struct statistics *statistics, struct layout layout,
                         struct destination *destination)
 {
     struct row *rows = array_new(trace->function_count, sizeof *rows);
-    size_t count = list_rows(trace, request, latencies, layout, rows);
+    size_t count = list_rows(trace, request, statistics, layout, rows);
     char **lines = lines_find(trace, request->debug_dirs, LINES_AS_LLVM_XRAY | LINES_QUIETLY);
     struct text out = {0}, place = {0}, name = {0};
     if (layout.format == TEXT)
@@ -162,7 +162,7 @@ static void print_table(const struct trace *trace, const struct trace_request *r
         double values[STAT_SUM + 1];
         for (int statistic = STAT_COUNT; statistic <= STAT_SUM; statistic++)
             values[statistic] =
-                latencies_get(latencies, row->function, statistic, trace->ticks_per_second);
+                statistic_in_units(statistics, row->function, statistic, ticks_per_unit(trace));
         place.size = name.size = 0;
         text_printable(&place, bytes_of(line               ? basename(line)
                                         : function->module ? "<invalid>:0:0"
@@ -207,17 +207,17 @@ int account_command(int argc, char **argv)
     struct trace *trace = open_in_ticks(&request);
 
     struct account account = {.outermost = array_new(trace->function_count, sizeof(uint32_t))};
-    latencies_want_percentiles(&account.latencies);
+    statistics_want_percentiles(&account.statistics);
     do {
         account.clipped_calls = 0;
         trace_walk(trace,
                    (struct consumer){NULL, recursive_only ? count_recursive_calls : count_calls,
                                      &account});
-    } while (!latencies_settle(&account.latencies));
+    } while (!statistics_settle(&account.statistics));
     say_left_out(account.clipped_calls);
-    print_table(trace, &request, &account.latencies, layout, destination);
+    print_table(trace, &request, &account.statistics, layout, destination);
     destination_close(destination);
-    latencies_free(&account.latencies);
+    statistics_free(&account.statistics);
     free(account.stack);
     free(account.outermost);
     trace_close(trace);

@@ -32,28 +32,28 @@ static void add_calls(void *context, struct batch *batch)
         }
         builder->clipped_calls += !is_whole(call);
         if (is_whole(call) && builder->times_edges)
-            latencies_add(&graph->of_edges, number - 1, call->end - call->start);
+            statistics_add(&graph->of_edges, number - 1, call->end - call->start);
         if (is_whole(call) && builder->times_vertices)
-            latencies_add(&graph->of_vertices, edge.callee, call->end - call->start);
+            statistics_add(&graph->of_vertices, edge.callee, call->end - call->start);
     }
 }
 
 void call_graph_build(struct call_graph *graph, const struct trace *trace,
                       const uint32_t *vertex_of, struct graph_style style)
 {
-    *graph = (struct call_graph){.ticks_per_second = trace->ticks_per_second};
+    *graph = (struct call_graph){.ticks_per_unit = ticks_per_unit(trace)};
     struct builder builder = {graph, vertex_of, .times_edges = style.edge_label || style.edge_color,
                               .times_vertices = style.vertex_label || style.vertex_color};
     ARRAY_ADD(builder.callers, builder.caller_count) = ROOT_VERTEX;
     if (is_percentile(style.edge_label) || is_percentile(style.edge_color))
-        latencies_want_percentiles(&graph->of_edges);
+        statistics_want_percentiles(&graph->of_edges);
     if (is_percentile(style.vertex_label) || is_percentile(style.vertex_color))
-        latencies_want_percentiles(&graph->of_vertices);
+        statistics_want_percentiles(&graph->of_vertices);
     for (bool settled = false; !settled;) {
         builder.clipped_calls = 0;
         trace_walk(trace, (struct consumer){NULL, add_calls, &builder});
-        settled = latencies_settle(&graph->of_edges);
-        settled &= latencies_settle(&graph->of_vertices);
+        settled = statistics_settle(&graph->of_edges);
+        settled &= statistics_settle(&graph->of_vertices);
     }
     if (builder.times_edges || builder.times_vertices)
         say_left_out(builder.clipped_calls);
@@ -64,6 +64,6 @@ void call_graph_free(struct call_graph *graph)
 {
     free(graph->edges);
     table_free(&graph->edge_numbers);
-    latencies_free(&graph->of_edges);
-    latencies_free(&graph->of_vertices);
+    statistics_free(&graph->of_edges);
+    statistics_free(&graph->of_vertices);
 }

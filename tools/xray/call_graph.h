@@ -3,8 +3,8 @@
 #define TOOLS_XRAY_CALL_GRAPH_H
 
 #include "tools/base/table.h"
+#include "tools/stats/statistics.h"
 #include "tools/trace/trace.h"
-#include "tools/xray/latencies.h"
 
 /* The caller of outermost calls. */
 enum { ROOT_VERTEX = 0 };
@@ -22,8 +22,8 @@ struct call_graph {
     } *edges;
     size_t edge_count;
     struct table edge_numbers;
-    struct latencies of_edges, of_vertices;
-    uint64_t ticks_per_second;
+    struct statistics of_edges, of_vertices;
+    uint64_t ticks_per_unit;
 };
 
 /* `vertex_of` gives each function a vertex above the root. Works out what the style shows. */

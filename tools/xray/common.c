@@ -2,6 +2,7 @@
 
 #include "tools/base/message.h"
 #include "tools/names/demangle.h"
+#include "tools/trace/records.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,6 +22,19 @@ struct trace *open_in_ticks(const struct trace_request *request)
     if (!trace)
         exit(EXIT_FAILURE);
     return trace;
+}
+
+uint64_t ticks_per_unit(const struct trace *trace)
+{
+    uint64_t frequency = trace_file(trace)->header.ticks_per_second;
+    return frequency ? frequency : 1;
+}
+
+double statistic_in_units(const struct statistics *statistics, uint32_t group,
+                          enum statistic statistic, uint64_t ticks)
+{
+    double value = (double)statistics_get(statistics, group, statistic);
+    return statistic == STAT_COUNT ? value : value / (double)ticks;
 }
 
 void add_whole_name(struct text *out, const struct function *function,

@@ -3,6 +3,7 @@
 #define TOOLS_XRAY_COMMON_H
 
 #include "tools/output/destination.h"
+#include "tools/stats/statistics.h"
 #include "tools/trace/trace.h"
 
 /* For flags that llvm-xray needs to get through an unbalanced log, which Luge always does. */
@@ -13,6 +14,13 @@ const char *flag_needless(const struct flag *flag, const char *text);
 
 /* In ticks, with raw names. Ends the process if it cannot. */
 struct trace *open_in_ticks(const struct trace_request *request);
+
+/* Times are printed in seconds; in ticks if the log does not give the clock's frequency. */
+uint64_t ticks_per_unit(const struct trace *trace);
+
+/* A count, or a time in such units. */
+double statistic_in_units(const struct statistics *statistics, uint32_t group,
+                          enum statistic statistic, uint64_t ticks);
 
 /* The function's whole name, safe for a terminal, and marked if its counts are partial. */
 void add_whole_name(struct text *out, const struct function *function,

@@ -12,9 +12,9 @@
 
 /* How edges, or vertices, are drawn. */
 struct look {
-    const struct latencies *latencies;
+    const struct statistics *statistics;
     enum statistic label, color;
-    uint64_t ticks_per_second;
+    uint64_t ticks_per_unit;
     double most; /* Of the colour's statistic. */
 };
 
@@ -24,12 +24,12 @@ static const struct usage usage = {
     "  luge graph luge.xray --edge-label count --color-vertices sum | dot -Tsvg > calls.svg\n",
 };
 
-static struct look look_of(const struct call_graph *graph, const struct latencies *latencies,
+static struct look look_of(const struct call_graph *graph, const struct statistics *statistics,
                            enum statistic label, enum statistic color)
 {
-    struct look look = {latencies, label, color, graph->ticks_per_second, 0};
-    for (uint32_t group = 0; group < latencies->capacity; group++)
-        look.most = fmax(look.most, latencies_get(latencies, group, color, 1));
+    struct look look = {statistics, label, color, graph->ticks_per_unit, 0};
+    for (uint32_t group = 0; group < statistics->group_count; group++)
+        look.most = fmax(look.most, statistic_in_units(statistics, group, color, 1));
     return look;
 }
 
@@ -37,12 +37,12 @@ static void add_value(struct text *out, const struct look *look, uint32_t group)
 {
     if (look->label)
         text_format(out, look->label == STAT_COUNT ? "%.0f" : "%e",
-                    latencies_get(look->latencies, group, look->label, look->ticks_per_second));
+                    statistic_in_units(look->statistics, group, look->label, look->ticks_per_unit));
 }
 
 static void end_line(struct text *out, const struct look *look, uint32_t group)
 {
-    double value = latencies_get(look->latencies, group, look->color, 1);
+    double value = statistic_in_units(look->statistics, group, look->color, 1);
     if (look->color)
         text_format(out, "\" color=\"#%06" PRIX32,
                     heat_color(value ? sqrt(value / look->most) : 0));

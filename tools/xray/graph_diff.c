@@ -32,7 +32,7 @@ struct diff {
 
 /* An edge or a vertex on both sides. */
 struct pair {
-    const struct latencies *latencies[SIDES]; /* NULL where it is absent. */
+    const struct statistics *statistics[SIDES]; /* NULL where it is absent. */
     uint32_t groups[SIDES];
 };
 
@@ -72,7 +72,7 @@ static void read_side(struct diff *diff, enum side side, const char *instr_map)
 
 static bool is_on_both_sides(const struct pair *pair)
 {
-    return pair->latencies[BEFORE] && pair->latencies[AFTER];
+    return pair->statistics[BEFORE] && pair->statistics[AFTER];
 }
 
 /* 0.5 for half as much again. */
@@ -80,17 +80,17 @@ static double change_of(const struct diff *diff, const struct pair *pair, enum s
 {
     double values[SIDES] = {0};
     for (int side = BEFORE; side < SIDES && is_on_both_sides(pair); side++)
-        values[side] = latencies_get(pair->latencies[side], pair->groups[side], statistic,
-                                     diff->graphs[side].ticks_per_second);
+        values[side] = statistic_in_units(pair->statistics[side], pair->groups[side], statistic,
+                                          diff->graphs[side].ticks_per_unit);
     return values[AFTER] == values[BEFORE] ? 0 : values[AFTER] / values[BEFORE] - 1;
 }
 
 static void add_color(struct diff *diff, const char *key, const struct pair *pair,
                       enum statistic statistic)
 {
-    uint32_t color = !pair->latencies[BEFORE]  ? 0x00ff00
-                     : !pair->latencies[AFTER] ? 0xff0000
-                                               : change_color(change_of(diff, pair, statistic));
+    uint32_t color = !pair->statistics[BEFORE]  ? 0x00ff00
+                     : !pair->statistics[AFTER] ? 0xff0000
+                                                : change_color(change_of(diff, pair, statistic));
     if (statistic == STAT_NONE && is_on_both_sides(pair))
         text_format(&diff->out, " %s=\"black\"", key);
     else
@@ -109,7 +109,7 @@ static void print_edge(struct diff *diff, struct graph_edge edge)
     struct pair pair;
     for (int side = BEFORE; side < SIDES; side++) {
         uint32_t number = call_graph_find(&diff->graphs[side], edge);
-        pair.latencies[side] = number ? &diff->graphs[side].of_edges : NULL;
+        pair.statistics[side] = number ? &diff->graphs[side].of_edges : NULL;
         pair.groups[side] = number - 1;
     }
     text_format(out, "F%" PRIu32 " -> F%" PRIu32 " [tooltip=\"", edge.caller, edge.callee);
@@ -132,9 +132,9 @@ static void print_vertex(struct diff *diff, uint32_t vertex)
     struct text *out = &diff->out;
     struct pair pair = {.groups = {vertex, vertex}};
     for (int side = BEFORE; side < SIDES; side++)
-        pair.latencies[side] =
+        pair.statistics[side] =
             diff->vertices[vertex].present[side] ? &diff->graphs[side].of_vertices : NULL;
-    if (!pair.latencies[BEFORE] && !pair.latencies[AFTER])
+    if (!pair.statistics[BEFORE] && !pair.statistics[AFTER])
         return;
     bool has_value = diff->style.vertex_label && is_on_both_sides(&pair);
     text_format(out, "F%" PRIu32 " [label=\"%s", vertex, has_value ? "{" : "");

@@ -1,9 +1,8 @@
 /* `luge stack` */
 #include "tools/base/array.h"
-#include "tools/base/digits.h"
 #include "tools/base/message.h"
 #include "tools/commands.h"
-#include "tools/stats/stacks.h"
+#include "tools/output/folded.h"
 #include "tools/xray/common.h"
 
 #include <inttypes.h>
@@ -24,6 +23,7 @@ struct tree {
     const struct trace *trace;
     const struct trace_request *request;
     bool merge_threads;
+    int folded_measure;
     struct stacks stacks;
     struct tally *tallies;
     size_t tally_count;
@@ -108,34 +108,23 @@ static const char *name_of(struct tree *tree, uint32_t function)
     return tree->names[function];
 }
 
-static void print_folded(struct tree *tree, const uint32_t *order, enum measure measure)
+static void put_frame(void *context, struct text *text, const struct stack *stack)
 {
-    size_t *ends = array_new(tree->stacks.depth_count + 1, sizeof *ends);
-    struct text path = {0};
-    for (size_t i = 0; i < tree->stacks.count; i++) {
-        const struct stack *stack = &tree->stacks.items[order[i]];
-        path.size = ends[stack->depth];
-        if (!stack->depth) {
-            if (!tree->merge_threads)
-                text_format(&path, "thread_%" PRId32 ";",
-                            tree->trace->threads[stack->function].tid);
-            ends[1] = path.size;
-            continue;
-        }
-        text_put(&path, name_of(tree, stack->function));
-        for (char *at = text_string(&path) + ends[stack->depth]; (at = strchr(at, ';'));)
-            *at = ':';
-        text_put(&path, ";");
-        ends[stack->depth + 1] = path.size;
-        const struct tally *tally = &tree->tallies[order[i]];
-        uint64_t count = tally->by_role[LEAF][COUNT] + tally->by_role[CALLER][COUNT];
-        text_add(&tree->out, path.start, path.size);
-        char *to = PUT(text_room(&tree->out, DIGITS_ROOM + 1), " ");
-        text_end_at(&tree->out, PUT(put_number(to, measure == TIME ? tally->self : count), "\n"));
-        destination_write_if_full(tree->destination, &tree->out);
-    }
-    text_free(&path);
-    free(ends);
+    struct tree *tree = context;
+    if (stack->depth)
+        text_put(text, name_of(tree, stack->function));
+    else if (!tree->merge_threads)
+        text_format(text, "thread_%" PRId32, tree->trace->threads[stack->function].tid);
+}
+
+static bool get_number(void *context, uint32_t stack, uint64_t *number)
+{
+    const struct tree *tree = context;
+    const struct tally *tally = &tree->tallies[stack];
+    *number = tree->folded_measure == TIME
+                  ? tally->self
+                  : tally->by_role[LEAF][COUNT] + tally->by_role[CALLER][COUNT];
+    return tree->stacks.items[stack].depth;
 }
 
 static void print_stack(struct tree *tree, uint32_t leaf)
@@ -211,7 +200,7 @@ int stack_command(int argc, char **argv)
     struct tree tree = {.request = &request};
     const char *output = NULL;
     bool per_thread = false, all = false;
-    int format = HUMAN, measure = TIME;
+    int format = HUMAN;
     const struct flag flags[] = {
         {"output o", "FILE", flag_text, &output, "Write here, not to standard output"},
         {"per-thread-stacks", NULL, flag_switch, &per_thread, "Give each thread its own lists"},
@@ -220,7 +209,7 @@ int stack_command(int argc, char **argv)
         {"all-stacks all", NULL, flag_switch, &all,
          "Print every stack; needs --stack-format flame"},
         {"stack-format", "human|flame", flag_choice, &format, "flame gives folded stacks"},
-        {"aggregation-type", "time|count", flag_choice, &measure,
+        {"aggregation-type", "time|count", flag_choice, &tree.folded_measure,
          "What folded stacks give: self time, or calls"},
         NEEDLESS_FLAGS(""),
         {0},
@@ -236,12 +225,15 @@ int stack_command(int argc, char **argv)
     tree.trace = trace;
     tree.names = array_new(trace->function_count, sizeof *tree.names);
     build_tree(&tree);
-    if (!all || measure == COUNT)
+    if (!all || tree.folded_measure == COUNT)
         say_left_out(tree.clipped_calls);
 
     uint32_t *order = visiting_order(&tree.stacks);
     if (all)
-        print_folded(&tree, order, measure);
+        folded_write(&(struct folded){&tree.stacks, order, put_frame, get_number, &tree,
+                                      .number_count = 1, .semicolon = ":",
+                                      .ends_in_semicolon = true},
+                     tree.destination);
     else if (per_thread)
         print_each_thread(&tree, order);
     else

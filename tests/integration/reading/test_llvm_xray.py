@@ -190,3 +190,8 @@ def test_account_needs_no_flag_for_threads_wraps_or_lost_exits():
         [f"{i}", "29"] for i in (1, 2, 3)
     ]
     assert "58 calls are not counted" in result.stderr
+
+
+def test_without_a_frequency_account_prints_ticks():
+    result = luge("account", save(llvm_log(buffer(enter(7) + leave(7, 250)), frequency=0)))
+    assert "250.000000" in result.stdout and "times are in ticks" in result.stderr

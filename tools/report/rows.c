@@ -1,0 +1,78 @@
+/* Chooses and orders the rows of a summary. */
+#include "tools/base/array.h"
+#include "tools/report/report.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Without another trace, a figure's change is the figure itself. */
+static uint64_t weight(const struct summary *summary, uint32_t number)
+{
+    if (summary->order == ORDER_BY_NAME)
+        return 0;
+    if (summary->order == ORDER_BY_EFFECT) {
+        /* Any real change goes before all the noise. */
+        const uint64_t real = 1ULL << 63;
+        struct change change = comparison_change(summary->comparison, number);
+        return (uint64_t)fmin(fabs(change.effect), (double)real / 2) + (change.is_real ? real : 0);
+    }
+    uint64_t ours = profile_get(&summary->comparison->ours, number, summary->order);
+    uint64_t other = profile_get(&summary->comparison->other, number, summary->order);
+    return ours > other ? ours - other : other - ours;
+}
+
+static int by_weight(const void *a, const void *b, void *context)
+{
+    const struct summary *summary = context;
+    const struct comparison *comparison = summary->comparison;
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    uint64_t left_weight = weight(summary, left), right_weight = weight(summary, right);
+    if (left_weight != right_weight)
+        return left_weight < right_weight ? 1 : -1;
+    int order = strcmp(comparison->functions[comparison_function(comparison, left)].name,
+                       comparison->functions[comparison_function(comparison, right)].name);
+    return order ? order : ORDER(left, right);
+}
+
+static bool is_hidden_noise(const struct summary *summary, uint32_t number)
+{
+    return summary->order == ORDER_BY_EFFECT && !summary->keeps_noise &&
+           !comparison_change(summary->comparison, number).is_real;
+}
+
+/* The heaviest rows, and in a tree their ancestors. */
+static bool *mark_chosen(const struct summary *summary, const uint32_t *sorted)
+{
+    const struct comparison *comparison = summary->comparison;
+    bool *chosen = array_new(comparison->count, sizeof *chosen);
+    uint64_t left = summary->top ? summary->top : comparison->count;
+    for (size_t i = 0; i < comparison->count && left; i++) {
+        if (!comparison_has_calls(comparison, sorted[i]) || is_hidden_noise(summary, sorted[i]))
+            continue;
+        left--;
+        for (uint32_t number = sorted[i]; number != NO_STACK && !chosen[number];
+             number = comparison->by_stack ? comparison->stacks.items[number].parent : NO_STACK)
+            chosen[number] = true;
+    }
+    return chosen;
+}
+
+uint32_t *choose_rows(const struct summary *summary, size_t *count, size_t *noisy)
+{
+    const struct comparison *comparison = summary->comparison;
+    uint32_t *numbers = numbers_below(comparison->count);
+    qsort_r(numbers, comparison->count, sizeof *numbers, by_weight, (void *)summary);
+    bool *chosen = mark_chosen(summary, numbers);
+    if (comparison->by_stack)
+        stacks_nest(&comparison->stacks, numbers);
+    *count = *noisy = 0;
+    for (size_t i = 0; i < comparison->count; i++) {
+        if (chosen[numbers[i]])
+            numbers[(*count)++] = numbers[i];
+        else
+            *noisy += is_hidden_noise(summary, numbers[i]) &&
+                      comparison_has_calls(comparison, numbers[i]);
+    }
+    free(chosen);
+    return numbers;
+}

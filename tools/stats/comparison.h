@@ -1,0 +1,51 @@
+/* The profiles of a trace and of another to compare it with, in which a number stands for the same
+ * function or stack. A plain report is a comparison without another trace. */
+#ifndef TOOLS_STATS_COMPARISON_H
+#define TOOLS_STATS_COMPARISON_H
+
+#include "tools/stats/profile.h"
+
+struct comparison {
+    /* Set by the caller. */
+    const struct trace *trace, *other_trace; /* The second may be NULL. */
+    bool by_stack, wants_percentiles;
+
+    struct function *functions; /* Those of the trace, then those of the other. */
+    size_t function_count;
+    struct stacks stacks;
+    struct profile ours, other;
+    size_t count;        /* Of functions, or of stacks. */
+    double length_ratio; /* How much more work a log of ours holds than one of the other's. */
+};
+
+/* How the self time of a call has changed, in nanoseconds. */
+struct change {
+    double ours, other; /* The means; NAN on a side without calls. */
+    double noise;       /* A smaller difference between them means nothing. */
+    double effect; /* The difference, less what the run's length explains, times one log's calls. */
+    double calls_factor; /* By which its calls grew, beyond the run's length. */
+    bool is_real;        /* It exceeds the noise. */
+};
+
+void comparison_measure(struct comparison *comparison);
+
+static inline uint32_t comparison_function(const struct comparison *comparison, uint32_t number)
+{
+    return comparison->by_stack ? comparison->stacks.items[number].function : number;
+}
+
+static inline bool comparison_has_calls(const struct comparison *comparison, uint32_t number)
+{
+    return profile_get(&comparison->ours, number, CALLS) ||
+           profile_get(&comparison->other, number, CALLS);
+}
+
+/* Needs another trace. */
+struct change comparison_change(const struct comparison *comparison, uint32_t number);
+
+/* In percent; NAN if a side has no calls or the other's took no time. */
+double change_percent(struct change change);
+
+void comparison_free(struct comparison *comparison);
+
+#endif
