@@ -9,24 +9,26 @@
 #include <stddef.h>
 
 /* X(result, name, parameters, arguments) */
-#define FUNCTIONS(X)                                                                         \
-    X(unsigned, elf_version, (unsigned version), (version))                                  \
-    X(Elf *, elf_begin, (int fd, Elf_Cmd command, Elf *parent), (fd, command, parent))       \
-    X(Elf *, elf_memory, (char *image, size_t size), (image, size))                          \
-    X(int, elf_end, (Elf * elf), (elf))                                                      \
-    X(char *, elf_rawfile, (Elf * elf, size_t *size), (elf, size))                           \
-    X(Elf64_Ehdr *, elf64_getehdr, (Elf * elf), (elf))                                       \
-    X(GElf_Ehdr *, gelf_getehdr, (Elf * elf, GElf_Ehdr * header), (elf, header))             \
-    X(int, gelf_getclass, (Elf * elf), (elf))                                                \
-    X(int, elf_getshdrstrndx, (Elf * elf, size_t *index), (elf, index))                      \
-    X(Elf_Scn *, elf_getscn, (Elf * elf, size_t index), (elf, index))                        \
-    X(Elf_Scn *, elf_nextscn, (Elf * elf, Elf_Scn * section), (elf, section))                \
-    X(GElf_Shdr *, gelf_getshdr, (Elf_Scn * section, GElf_Shdr * header), (section, header)) \
-    X(Elf_Data *, elf_getdata, (Elf_Scn * section, Elf_Data * data), (section, data))        \
-    X(Elf_Data *, elf_rawdata, (Elf_Scn * section, Elf_Data * data), (section, data))        \
-    X(char *, elf_strptr, (Elf * elf, size_t index, size_t offset), (elf, index, offset))    \
-    X(size_t, gelf_getnote,                                                                  \
-      (Elf_Data * data, size_t at, GElf_Nhdr *note, size_t *name, size_t *value),            \
+#define FUNCTIONS(X)                                                                              \
+    X(unsigned, elf_version, (unsigned version), (version))                                       \
+    X(Elf *, elf_begin, (int fd, Elf_Cmd command, Elf *parent), (fd, command, parent))            \
+    X(Elf *, elf_memory, (char *image, size_t size), (image, size))                               \
+    X(int, elf_end, (Elf * elf), (elf))                                                           \
+    X(char *, elf_rawfile, (Elf * elf, size_t *size), (elf, size))                                \
+    X(Elf64_Ehdr *, elf64_getehdr, (Elf * elf), (elf))                                            \
+    X(GElf_Ehdr *, gelf_getehdr, (Elf * elf, GElf_Ehdr * header), (elf, header))                  \
+    X(int, gelf_getclass, (Elf * elf), (elf))                                                     \
+    X(GElf_Phdr *, gelf_getphdr, (Elf * elf, int index, GElf_Phdr *header), (elf, index, header)) \
+    X(int, elf_getshdrnum, (Elf * elf, size_t *count), (elf, count))                              \
+    X(int, elf_getshdrstrndx, (Elf * elf, size_t *index), (elf, index))                           \
+    X(Elf_Scn *, elf_getscn, (Elf * elf, size_t index), (elf, index))                             \
+    X(Elf_Scn *, elf_nextscn, (Elf * elf, Elf_Scn * section), (elf, section))                     \
+    X(GElf_Shdr *, gelf_getshdr, (Elf_Scn * section, GElf_Shdr * header), (section, header))      \
+    X(Elf_Data *, elf_getdata, (Elf_Scn * section, Elf_Data * data), (section, data))             \
+    X(Elf_Data *, elf_rawdata, (Elf_Scn * section, Elf_Data * data), (section, data))             \
+    X(char *, elf_strptr, (Elf * elf, size_t index, size_t offset), (elf, index, offset))         \
+    X(size_t, gelf_getnote,                                                                       \
+      (Elf_Data * data, size_t at, GElf_Nhdr *note, size_t *name, size_t *value),                 \
       (data, at, note, name, value))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are types and lists. */
