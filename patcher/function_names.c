@@ -74,6 +74,13 @@ static bool is_mangled(const char *name)
     return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
+/* Whether these digits are a substitution's, as in S5_, or a literal's, as in Lm4E. */
+static bool is_plain_number(const char *digits, const char *end)
+{
+    return (*end == '_' && (digits[-1] == 'S' || digits[-1] == 'T')) ||
+           (*end == 'E' && digits[-2] == 'L');
+}
+
 /* Whether name[at] is the digit of a constructor's C1 or a destructor's D2, and not the end of a
  * word from the source, which has its length before it. */
 static bool is_variant_digit(const char *name, size_t at)
@@ -83,7 +90,8 @@ static bool is_variant_digit(const char *name, size_t at)
         return false;
     for (const char *digits = name; (digits = strpbrk(digits, "123456789")) < name + at;) {
         char *word;
-        if (strtoul(digits, &word, 10) == (size_t)(name + at + 1 - word))
+        if (strtoul(digits, &word, 10) == (size_t)(name + at + 1 - word) &&
+            !is_plain_number(digits, word))
             return false;
         digits = word;
     }
@@ -164,7 +172,7 @@ static void append_folded_names(struct namer *namer, uint32_t first, uint32_t fo
         append_text(namer, i ? SLED_NAME_SEPARATOR : "");
         append_text(namer, name_of(namer, chosen[i]));
     }
-    /* mold keeps the symbol of only one. */
+    /* mold keeps the symbol of only one, and gold drops those of static functions. */
     if (named && named <= folded) {
         char rest[sizeof SLED_NAME_SEPARATOR "(18446744073709551615 unnamed)"];
         snprintf(rest, sizeof rest, SLED_NAME_SEPARATOR "(%zu unnamed)", folded + 1 - named);
@@ -191,15 +199,6 @@ static void link_symbols(struct namer *namer, struct function_index index)
             namer->next[i] = function->name;
         function->name = (uint32_t)i;
     }
-    for (uint32_t i = 0; i < map->function_count; i++) {
-        struct sled_function *function = &map->functions[i];
-        if (function->name)
-            continue;
-        const struct sled_function *first =
-            &map->functions[*function_slot(index, map, function->address) - 1];
-        function->name = first->name;
-        function->folded = first->folded;
-    }
 }
 
 /* Symbols and their strings stand in no useful order. */
@@ -215,10 +214,29 @@ static void prefetch(const struct namer *namer, uint32_t function)
         __builtin_prefetch(namer->strings + start + line * CACHE_LINE);
 }
 
-static void name_function(struct namer *namer, struct sled_function *function, enum folding folding)
+/* A function that is listed again gets one of the names. All of them, each time, could take
+ * gigabytes. */
+static void append_repeated_name(struct namer *namer, const struct sled_function *original)
 {
+    const char *names = namer->map->names + original->name;
+    const char *rest = names;
+    size_t size = sled_name_next(&rest);
+    char *first = strndup(names, size); /* Appending may move the names. */
+    namer->out_of_memory |= !first;
+    if (first && size) {
+        append_text(namer, first);
+        append_text(namer, SLED_NAME_SEPARATOR "(others)");
+    }
+    free(first);
+}
+
+static void name_function(struct namer *namer, struct function_index index, uint32_t number,
+                          enum folding folding)
+{
+    struct sled_map *map = namer->map;
+    struct sled_function *function = &map->functions[number];
     uint32_t first = function->name;
-    function->name = (uint32_t)namer->map->names_size;
+    function->name = (uint32_t)map->names_size;
     function->size = 0;
     if (first) {
         uint32_t best = most_familiar(namer, first);
@@ -227,6 +245,10 @@ static void name_function(struct namer *namer, struct sled_function *function, e
             append_folded_names(namer, first, function->folded);
         else
             append_text(namer, name_of(namer, best));
+    } else {
+        uint32_t original = *function_slot(index, map, function->address) - 1;
+        if (original != number)
+            append_repeated_name(namer, &map->functions[original]);
     }
     append(namer, "", 1);
 }
@@ -255,7 +277,7 @@ bool function_names_read(struct sled_map *map, struct function_index index, Elf 
     link_symbols(&namer, index);
     for (uint32_t i = 0; i < map->function_count && !namer.out_of_memory; i++) {
         prefetch(&namer, i);
-        name_function(&namer, &map->functions[i], folding);
+        name_function(&namer, index, i, folding);
     }
     free(namer.next);
     return !namer.out_of_memory;

@@ -1,5 +1,6 @@
 #include "runtime/sites/module_read.h"
 
+#include "patcher/lost_sleds.h"
 #include "runtime/os/loaded_file.h"
 #include "runtime/os/loader.h"
 #include "runtime/os/mappings.h"
@@ -30,7 +31,7 @@ struct search {
     struct module *module;
     const struct dl_phdr_info *loaded;
     const char *failure; /* Why the map could not be read, once the file is found. */
-    bool lacks_descriptor, lacks_permission;
+    bool lacks_descriptor, lacks_permission, is_packed;
 
     /* What the kernel says of the module's memory, if /proc is mounted. */
     struct mapping mapping;
@@ -63,6 +64,7 @@ static bool is_same_file(Elf *elf, const struct dl_phdr_info *loaded)
 static bool read_elf(struct search *search, Elf *elf)
 {
     bool found = is_same_file(elf, search->loaded);
+    search->is_packed |= !found && lost_sleds_is_packed(elf);
     if (found) {
         sled_map_free(&search->module->map);
         search->failure = sled_map_read(&search->module->map, elf);
@@ -115,6 +117,8 @@ static const char *why_not_found(const struct search *search)
 {
     if (search->lacks_descriptor)
         return module_no_descriptor;
+    if (search->is_packed)
+        return lost_sleds_packed;
     if (search->is_deleted)
         return strncmp(search->mapped_path, "/memfd:", strlen("/memfd:")) ? replaced : closed_memfd;
     return search->lacks_permission ? forbidden : out_of_reach;

@@ -8,7 +8,7 @@
 
 enum { FUNCTIONS = 50, SLEDS_EACH = 3, SLEDS = FUNCTIONS * SLEDS_EACH, MAP_ADDRESS = 0x500000 };
 enum { MAP = 1, SYMBOLS, STRINGS, NOTES, COMMENT, SECTIONS };
-enum { NAME_SIZE = 16 };
+enum { NAME_SIZE = 24 };
 
 struct image {
     Elf64_Ehdr header;
@@ -185,6 +185,8 @@ static const struct {
     {"_ZN1AC2Ev", "_ZN1AC1Ev", STB_LOCAL, "_ZN1AC2Ev"},
     {"_ZN1BCI11AEi", "_ZN1BCI21AEi", STB_LOCAL, "_ZN1BCI11AEi"},
     {"_ZN1AD1Ev", "_ZN1AD2Ev", STB_LOCAL, "_ZN1AD1Ev"},
+    {"_ZN1AIS5_EED1Ev", "_ZN1AIS5_EED2Ev", STB_LOCAL, "_ZN1AIS5_EED1Ev"},
+    {"_ZN1AILm4EEC1Ev", "_ZN1AILm4EEC2Ev", STB_LOCAL, "_ZN1AILm4EEC1Ev"},
     {"_ZN1AD1Ev", "_ZN1AD0Ev", STB_LOCAL, "_ZN1AD0Ev | _ZN1AD1Ev"},
     {"_ZN1n3fD1Ev", "_ZN1n3fD2Ev", STB_LOCAL, "_ZN1n3fD1Ev | _ZN1n3fD2Ev"},
     {"readC1", "readC2", STB_LOCAL, "readC1 | readC2"},
@@ -228,7 +230,10 @@ START_TEST(a_function_that_is_listed_again_has_its_sleds_once)
         if (i && original[i] == original[i - 1])
             continue;
         char name[2 * NAME_SIZE];
-        snprintf(name, sizeof name, listed[original[i]] > 1 ? "f%u | (%u unnamed)" : "f%u",
+        snprintf(name, sizeof name,
+                 original[i] != i ? "f%u | (others)"
+                 : listed[i] > 1  ? "f%u | (%u unnamed)"
+                                  : "f%u",
                  original[i], listed[original[i]] - 1);
         ck_assert_str_eq(sled_map_name(&map, id), name);
         ck_assert_uint_eq(map.functions[id++].sled_count, original[i] == i ? SLEDS_EACH : 0);

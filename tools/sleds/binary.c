@@ -34,7 +34,7 @@ static void read_cold_parts(struct binary *binary, Elf_Data *symbols, size_t str
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
         const char *name = elf_strptr(binary->elf, strings, symbol.st_name);
-        if (name && strstr(name, ".cold"))
+        if (name && (strstr(name, ".cold") || strstr(name, ".__part.")))
             ARRAY_ADD(binary->cold_parts, binary->cold_part_count) =
                 (struct code_range){symbol.st_value, symbol.st_value + symbol.st_size, NULL, name};
     }

@@ -30,8 +30,8 @@ struct bytes binary_code(const struct binary *binary, uint64_t address);
 
 struct sled_site binary_site(const struct binary *binary, const struct sled *sled);
 
-/* The part that the compiler split off a function, as NAME.cold, and that holds or ends at
- * `address`. Of several, `function`'s own. */
+/* The part that the compiler split off a function, as NAME.cold or NAME.__part.N, and that holds or
+ * ends at `address`. Of several, `function`'s own. */
 const struct code_range *binary_cold_part(const struct binary *binary, uint64_t address,
                                           const char *function);
 

@@ -9,7 +9,9 @@ struct scan {
     const char *name;
     struct sled *sleds; /* By address. */
     size_t sled_count;
-    struct code_range hot, cold;
+    struct code_range hot;
+    struct code_range *parts; /* Those split off it, as far as they are known. */
+    size_t part_count;
     enum { FRAME_NOT_YET, FRAME_BUILT, FRAME_JUST_GONE } frame;
     bool has_jumped;
     struct ways_out found;
@@ -33,13 +35,21 @@ static bool holds(const struct scan *scan, const struct code_range *range, struc
     return range->start <= jump.target && jump.target < range->end;
 }
 
+static void note_part(struct scan *scan, const struct code_range *part)
+{
+    for (size_t i = 0; i < scan->part_count; i++)
+        if (scan->parts[i].start == part->start && scan->parts[i].end == part->end)
+            return;
+    ARRAY_ADD(scan->parts, scan->part_count) = *part;
+}
+
 static bool stays_within(struct scan *scan, struct instruction jump)
 {
-    if (holds(scan, &scan->hot, jump) || holds(scan, &scan->cold, jump))
+    if (holds(scan, &scan->hot, jump))
         return true;
-    const struct code_range *cold = binary_cold_part(scan->binary, jump.target, scan->name);
-    if (cold && holds(scan, cold, jump)) {
-        scan->cold = *cold;
+    const struct code_range *part = binary_cold_part(scan->binary, jump.target, scan->name);
+    if (part && holds(scan, part, jump)) {
+        note_part(scan, part);
         return true;
     }
     /* For an erratum of the Cortex-A53, the linker moves one instruction away and jumps back. */
@@ -74,7 +84,8 @@ static bool leaves(struct scan *scan, struct instruction decoded, uint64_t addre
         return true;
     if (decoded.step != STEP_INDIRECT)
         return !stays_within(scan, decoded);
-    bool is_only_jump = !scan->has_jumped && address + decoded.size == scan->hot.end;
+    bool is_only_jump =
+        !scan->has_jumped && !scan->part_count && address + decoded.size == scan->hot.end;
     return scan->frame == FRAME_JUST_GONE || is_only_jump || decoded.reference == REFERS_TO_MEMORY;
 }
 
@@ -135,8 +146,16 @@ struct ways_out ways_out_find(struct binary *binary, uint32_t index)
     memcpy(scan.sleds, &binary->map.sleds[function->first_sled],
            scan.sled_count * sizeof *scan.sleds);
     qsort(scan.sleds, scan.sled_count, sizeof *scan.sleds, compare_sleds);
+    /* No direct jump may lead to a part, as when it is a case of a switch. */
+    for (const struct sled *sled = scan.sleds; sled < scan.sleds + scan.sled_count; sled++) {
+        const struct code_range *part = binary_cold_part(binary, sled->address, scan.name);
+        if (part && sled->address < part->end)
+            note_part(&scan, part);
+    }
     scan_range(&scan, scan.hot);
-    scan_range(&scan, scan.cold);
+    for (size_t i = 0; i < scan.part_count; i++)
+        scan_range(&scan, scan.parts[i]);
+    free(scan.parts);
     free(scan.sleds);
     return scan.found;
 }

@@ -90,6 +90,17 @@ def test_a_crowd_of_folded_functions_is_counted_unless_full_names_are_asked_for(
     assert Trace("luge.xray", "--full-names").counts == {" | ".join(names): 1}
 
 
+def test_folded_templates_are_counted_where_their_short_names_are_equal():
+    long = "a_name_that_leaves_no_room_for_its_arguments" * 2
+    source = write(
+        "a.cc",
+        f"template <class T> [[gnu::noipa]] int {long}() {{ return 0; }}\n"
+        f"int main() {{ return {long}<int>() + {long}<long>(); }}",
+    )
+    GCC.record(GCC.build(source, *FOLD, GOLD))
+    assert Trace("luge.xray").counts == {"main": 1, f"{long}<...> | (1 more)": 2}
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("linker", [MOLD, NEW_MOLD])
 def test_mold_keeps_functions_apart_or_else_the_nameless_are_counted(linker):

@@ -56,8 +56,8 @@ static void take_first_name(struct function *function, struct forms *forms, stru
     }
 }
 
-/* The names of functions that were folded into one, in this form. Those past FOLDED_WIDTH are only
- * counted. */
+/* The names of functions that were folded into one, in this form. Those past FOLDED_WIDTH, and
+ * those that the form does not tell from their neighbour, are only counted. */
 static void join_names(const char *whole, enum form form, struct text *name)
 {
     struct text one = {0};
@@ -67,9 +67,9 @@ static void join_names(const char *whole, enum form form, struct text *name)
     for (const char *rest = whole, *start; (start = rest);) {
         abridge((struct bytes){start, sled_name_next(&rest)}, abridgements[form], SIZE_MAX, &one);
         uint64_t hash = table_hash(one.start, one.size);
-        if (name->size > FOLDED_WIDTH) {
+        if (start != whole && (name->size > FOLDED_WIDTH || hash == previous)) {
             left_out++;
-        } else if (start == whole || hash != previous) {
+        } else {
             text_put(name, start == whole ? "" : SLED_NAME_SEPARATOR);
             text_add(name, one.start, one.size);
         }
