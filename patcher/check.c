@@ -38,6 +38,9 @@ bool sled_may_be_in_loop(const struct sled_map *map, uint32_t function,
     const struct sled *sleds = &map->sleds[entry->first_sled];
     if (!entry->sled_count || !is_entry(first->kind))
         return false;
+    /* The function's first block was empty, and the next became a part of its own. */
+    if (entry->size && sleds->address - entry->address >= entry->size)
+        return true;
     uint64_t end = entry->size ? entry->address + entry->size
                                : sleds[entry->sled_count - 1].address + PAST_LAST_SLED;
     uint64_t size = end - sleds->address,

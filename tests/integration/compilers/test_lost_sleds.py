@@ -21,6 +21,7 @@ pytestmark = pytest.mark.skipif(NATIVE.cpu != "x86_64", reason="the flags are x8
         case(CLANG, "-mtune=btver2"),
         case(CLANG, "-fzero-call-used-regs=all-gpr -mharden-sls=all -mretpoline"),
         case(CLANG, "-fbasic-block-sections=all"),
+        case(CLANG, "-fbasic-block-sections=all -Os -fcf-protection"),
         case(CLANG, "-pg -mfentry"),
         case(CLANG, "-fsanitize=kcfi"),
         case(GCC, "-pg"),
