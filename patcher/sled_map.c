@@ -11,15 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-struct __attribute__((packed, may_alias)) map_entry {
-    uint64_t sled;
-    uint64_t function;
-    uint8_t kind;
-    uint8_t always_instrument;
-    uint8_t version;
-    uint8_t padding[13];
-};
-
 enum { SELF_RELATIVE_VERSION = 2 };
 
 static const char out_of_memory[] = "out of memory";

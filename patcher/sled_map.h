@@ -22,6 +22,16 @@ enum sled_kind {
     SLED_KIND_COUNT,
 };
 
+/* As the section holds it. */
+struct __attribute__((packed, may_alias)) map_entry {
+    uint64_t sled;
+    uint64_t function;
+    uint8_t kind;
+    uint8_t always_instrument;
+    uint8_t version;
+    uint8_t padding[13];
+};
+
 /* Addresses are link-time addresses. */
 struct sled {
     uint64_t address;

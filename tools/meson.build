@@ -72,6 +72,7 @@ tool_sources += files(
   'trace/place.c',
   'trace/records.c',
   'trace/request.c',
+  'trace/wall_clock.c',
   'trace/warnings.c',
   'trace/yaml_input.c',
 )
@@ -93,6 +94,8 @@ tool_sources += files(
 tool_sources += files(
   'convert/chrome.c',
   'convert/command.c',
+  'convert/luge_blocks.c',
+  'convert/luge_log.c',
   'convert/perfetto.c',
   'convert/protobuf.c',
   'convert/raw.c',
@@ -101,6 +104,7 @@ tool_sources += files(
 tool_sources += files(
   'report/flame.c',
   'report/flame_svg.c',
+  'report/info.c',
   'report/lines.c',
   'report/regressions.c',
   'report/replay.c',
@@ -123,6 +127,7 @@ tool_sources += files(
   'xray/extract.c',
   'xray/graph.c',
   'xray/graph_diff.c',
+  'xray/object_file.c',
   'xray/stack.c',
 )
 tool_dependencies = [fdr, patcher, capstone, libiberty, threads]

@@ -11,6 +11,7 @@
 enum fdr_block_type {
     FDR_BLOCK_CLOCK = FDR_BLOCK_TYPE('C', 'L', 'C', 'K'),
     FDR_BLOCK_OPTIONS = FDR_BLOCK_TYPE('O', 'P', 'T', 'S'),
+    FDR_BLOCK_RUN = FDR_BLOCK_TYPE('R', 'U', 'N', ' '),
     FDR_BLOCK_PROCESS = FDR_BLOCK_TYPE('P', 'R', 'O', 'C'),
     FDR_BLOCK_NAMES = FDR_BLOCK_TYPE('N', 'A', 'M', 'E'),
     FDR_BLOCK_LOAD = FDR_BLOCK_TYPE('L', 'O', 'A', 'D'),
@@ -46,6 +47,9 @@ enum { FDR_ID_LIMIT = 1 << 24 };
 struct FDR_PACKED fdr_options_block {
     uint64_t min_duration_ns;
 };
+
+/* Once in a log, the run block holds the host's name and then each word of the command, all
+ * zero-terminated. */
 
 /* A process between one fork or exec and the next exec. Its name follows; an empty one stands for
  * the name of `forked_from`, which is a lower number. A later block replaces an earlier one. */

@@ -116,6 +116,7 @@ enum fdr_note {
     FDR_NOTE_CARRIED, /* The next COUNT entries are of calls that began before the log. */
     FDR_NOTE_ABANDONED, /* The next COUNT exits end calls whose own exit was never seen. */
     FDR_NOTE_LOST,      /* COUNT calls of this thread were dropped here for want of a buffer. */
+    FDR_NOTE_CLIPPED,   /* The next COUNT exits end calls that were still open at that time. */
 };
 
 struct FDR_PACKED fdr_tsc_wrap {

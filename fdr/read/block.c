@@ -12,6 +12,7 @@ static const struct shape {
 } shapes[] = {
     {FDR_BLOCK_CLOCK, sizeof(struct fdr_clock_block), false, true},
     {FDR_BLOCK_OPTIONS, sizeof(struct fdr_options_block), true, true},
+    {FDR_BLOCK_RUN, 0, true, true},
     {FDR_BLOCK_PROCESS, sizeof(struct fdr_process_block), true, false},
     {FDR_BLOCK_NAMES, sizeof(struct fdr_names_block), true, false},
     {FDR_BLOCK_LOAD, sizeof(struct fdr_load_block), false, false},

@@ -161,7 +161,8 @@ static uint64_t walk_buffer(struct indexer *indexer, uint64_t at)
         noted -= noted && record->type == FDR_FUNCTION;
         if (record->type != FDR_TSC_WRAP)
             continue;
-        if (record->kind == FDR_NOTE_CARRIED || record->kind == FDR_NOTE_ABANDONED)
+        if (record->kind == FDR_NOTE_CARRIED || record->kind == FDR_NOTE_ABANDONED ||
+            record->kind == FDR_NOTE_CLIPPED)
             noted = record->value;
         else if (record->kind == FDR_NOTE_SEGMENT && length_fits(indexer, at, record->value))
             end_run(indexer, at += record->value);

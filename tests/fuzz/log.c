@@ -53,9 +53,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct trace_request request = {
         .logs = {paths, choice & 1 ? 2 : 1},
         .clock = choice & 2 ? TRACE_TICKS : TRACE_TIMELINE,
-        .from = {30, choice & 4, false},
-        .to = {30, choice & 4, true},
+        .from = {30, choice & 4, false, NULL},
+        .to = {30, choice & 4, true, NULL},
         .skip = {&glob, choice >> 3 & 1},
+        .drop = {&glob, size > 6 && bytes[6] & 2},
         .under = {&glob, choice >> 4 & 1},
         .depth = choice & 32 ? 2 : 0,
         .min_duration = choice & 64 ? 25 : 0,
@@ -70,6 +71,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (request.clock == TRACE_TICKS) {
         write_yaml(trace, (struct record_style){true, true, true}, destination_of_fd(nowhere));
         write_raw(trace, false, destination_of_fd(nowhere));
+    } else if (size > 6 && bytes[6] & 1) {
+        write_luge_log(trace, destination_of_fd(nowhere));
     } else if (choice & 128) {
         write_perfetto(trace, destination_of_fd(nowhere));
     } else {

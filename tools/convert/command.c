@@ -7,17 +7,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum format { UNSTATED = -1, CHROME, PERFETTO, YAML, RAW, TRACE_EVENT };
+enum format { UNSTATED = -1, CHROME, PERFETTO, LUGE, YAML, RAW, TRACE_EVENT };
 
 /* From about this size viewers fail, or run out of memory. */
 enum { VIEWABLE_JSON_SIZE = 256 << 20 };
 
 static const struct usage usage = {
     "luge convert [LOG...] [-o OUT] [OPTIONS]",
-    "Turns logs into one trace for ui.perfetto.dev, chrome://tracing or speedscope.\n"
+    "Turns logs into one trace for ui.perfetto.dev, chrome://tracing or speedscope,\n"
+    "or into a smaller log.\n"
     "LOG is luge.xray unless given; - is standard input.",
     "  luge convert luge.xray -o trace.json\n"
     "  luge convert big.xray -f perfetto -o trace.pftrace\n"
+    "  luge convert big.xray --from 14:30:05 --to 14:30:06 -o cut.xray\n"
     "  luge convert --under handle_request --min-duration 10us -o slow.json.gz\n",
 };
 
@@ -26,13 +28,17 @@ static enum format format_by_name(const char *path)
     static const struct {
         const char *ending;
         enum format format;
-    } endings[] = {
-        {".pftrace", PERFETTO}, {".perfetto-trace", PERFETTO}, {".yaml", YAML}, {".yml", YAML}};
+    } endings[] = {{".pftrace", PERFETTO},
+                   {".perfetto-trace", PERFETTO},
+                   {".xray", LUGE},
+                   {".yaml", YAML},
+                   {".yml", YAML}};
     for (size_t i = 0; path && i < sizeof endings / sizeof *endings; i++) {
-        const char *found = strstr(basename(path), endings[i].ending);
-        const char *rest = found ? found + strlen(endings[i].ending) : "-";
-        if (!*rest || !strcmp(rest, ".gz"))
-            return endings[i].format;
+        for (const char *at = basename(path); (at = strstr(at, endings[i].ending)); at++) {
+            const char *rest = at + strlen(endings[i].ending);
+            if (!*rest || !strcmp(rest, ".gz"))
+                return endings[i].format;
+        }
     }
     return CHROME;
 }
@@ -47,8 +53,8 @@ int convert_command(int argc, char **argv)
     const struct flag flags[] = {
         {"output o", "OUT", flag_text, &output,
          "Write here, not to standard output; .gz compresses"},
-        {"output-format format f", "chrome|perfetto|yaml|raw|trace_event", flag_choice, &format,
-         "Default: by OUT's ending (.pftrace, .yaml), else chrome"},
+        {"output-format format f", "chrome|perfetto|luge|yaml|raw|trace_event", flag_choice,
+         &format, "Default: by OUT's ending (.pftrace, .xray, .yaml), else chrome"},
         {"totals", NULL, flag_switch, &totals,
          "Add a \"Total NAME\" row for each name to the JSON"},
         {"symbolize y", NULL, flag_switch, &style.symbolize, "Give names, not ids, in YAML"},
@@ -62,11 +68,12 @@ int convert_command(int argc, char **argv)
                                      : format;
     if (totals && format != CHROME)
         fail(EXIT_USAGE, "--totals needs -f chrome; `luge report` has the same figures");
-    if ((format == PERFETTO || format == RAW) && !output && isatty(STDOUT_FILENO))
+    if ((format == PERFETTO || format == LUGE || format == RAW) && !output && isatty(STDOUT_FILENO))
         fail(EXIT_USAGE, "this format is binary; name a file with -o");
     bool lists_records = format == YAML || format == RAW;
     style.demangle = !request.no_demangle;
-    request.clock = lists_records ? TRACE_TICKS : TRACE_TIMELINE;
+    request.clock = lists_records ? TRACE_TICKS : format == LUGE ? TRACE_EXACT : TRACE_TIMELINE;
+    request.shows_wall_clock = format == LUGE;
     request.ids_suffice = lists_records && !style.symbolize;
 
     struct destination *destination = destination_open(output, &request);
@@ -77,6 +84,8 @@ int convert_command(int argc, char **argv)
         write_chrome(trace, totals, destination);
     else if (format == PERFETTO)
         write_perfetto(trace, destination);
+    else if (format == LUGE)
+        write_luge_log(trace, destination);
     else if (format == YAML)
         write_yaml(trace, style, destination);
     else

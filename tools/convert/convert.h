@@ -11,6 +11,9 @@ void write_chrome(const struct trace *trace, bool totals, struct destination *de
 /* Perfetto's own format, compressed. */
 void write_perfetto(const struct trace *trace, struct destination *destination);
 
+/* A log of Luge's that holds the calls which the cuts keep. Open the trace with TRACE_EXACT. */
+void write_luge_log(const struct trace *trace, struct destination *destination);
+
 /* The formats of llvm-xray, which list records. Open the trace with TRACE_TICKS. */
 struct record_style {
     bool by_time, symbolize, demangle;

@@ -1,14 +1,10 @@
 /* The binary log of XRay's basic mode; or, of a ring, the log that it would have been saved as. */
 #include "fdr/read/rewrite.h"
-#include "fdr/read/window.h"
 #include "tools/base/message.h"
 #include "tools/convert/convert.h"
 #include "tools/trace/records.h"
 
-#include <errno.h>
-#include <stdlib.h>
-
-enum { BASIC_VERSION = 3, COPY_SIZE = 1 << 20 };
+enum { BASIC_VERSION = 3 };
 
 struct raw {
     struct destination *destination;
@@ -44,23 +40,12 @@ static void add_records(void *context, const struct records *records)
     destination_write_if_full(raw->destination, &raw->out);
 }
 
-static void copy_file(const struct fdr_log *file, struct raw *raw)
-{
-    for (uint64_t at = 0; at < file->size; at += COPY_SIZE) {
-        ssize_t size = fdr_read_at(file->fd, text_room(&raw->out, COPY_SIZE), COPY_SIZE, at);
-        if (size < 0)
-            fail(EXIT_FAILURE, "cannot read the ring's copy: %s", strerrordesc_np(errno));
-        raw->out.size = (size_t)size;
-        destination_write(raw->destination, &raw->out);
-    }
-}
-
 void write_raw(const struct trace *trace, bool by_time, struct destination *destination)
 {
-    const struct fdr_log *file = trace_file(trace);
+    const struct fdr_log *file = trace_file(trace, 0);
     struct raw raw = {.destination = destination};
     if (file->was_ring && trace_is_one_whole_log(trace)) {
-        copy_file(file, &raw);
+        destination_copy(destination, file->fd);
     } else {
         bool was_basic =
             file->header.type == FDR_TYPE_BASIC && file->header.version <= BASIC_VERSION;

@@ -134,7 +134,7 @@ void write_yaml(const struct trace *trace, struct record_style style,
         yaml.kind_sizes[kind] =
             (size_t)(PUT(stpcpy(yaml.kinds[kind], yaml_record_kinds[kind]), ", tsc: ") -
                      yaml.kinds[kind]);
-    const struct fdr_header *header = &trace_file(trace)->header;
+    const struct fdr_header *header = &trace_file(trace, 0)->header;
     text_format(
         &yaml.out,
         "---\nheader:\n  version:         %u\n  type:            %u\n  constant-tsc:    %s\n"

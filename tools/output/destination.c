@@ -1,6 +1,7 @@
 #include "tools/output/destination.h"
 
 #include "fdr/base/output.h"
+#include "fdr/read/window.h"
 #include "tools/base/message.h"
 #include "tools/base/progress.h"
 #include "tools/output/gzip.h"
@@ -170,6 +171,21 @@ void destination_write(struct destination *destination, struct text *text)
 {
     destination_pack(destination, text);
     destination_write_packed(destination, text);
+}
+
+void destination_copy(struct destination *destination, int fd)
+{
+    enum { COPY_SIZE = 1 << 20 };
+    struct text text = {0};
+    ssize_t size;
+    for (uint64_t at = 0; (size = fdr_read_at(fd, text_room(&text, COPY_SIZE), COPY_SIZE, at));
+         at += (uint64_t)size) {
+        if (size < 0)
+            fail(EXIT_FAILURE, "cannot read a temporary file: %s", strerrordesc_np(errno));
+        text.size = (size_t)size;
+        destination_write(destination, &text);
+    }
+    text_free(&text);
 }
 
 uint64_t destination_close(struct destination *destination)

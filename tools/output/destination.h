@@ -28,6 +28,9 @@ static inline void destination_write_if_full(struct destination *destination, st
         destination_write(destination, text);
 }
 
+/* Writes all of a temporary file. */
+void destination_copy(struct destination *destination, int fd);
+
 /* destination_write() in two steps: any number of threads may pack, which compresses if need be. */
 void destination_pack(struct destination *destination, struct text *text);
 void destination_write_packed(struct destination *destination, struct text *text);

@@ -5,23 +5,29 @@
 #include "tools/commands.h"
 #include "tools/output/destination.h"
 #include "tools/output/labels.h"
+#include "tools/trace/wall_clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { START_WIDTH = 14, DURATION_WIDTH = 8, MARGIN = START_WIDTH + DURATION_WIDTH + 2 };
+enum { START_WIDTH = 14, DURATION_WIDTH = 8, GAP = 2 };
 enum { SHORT_TIMES = 4096 };
 
 static const struct usage usage = {
     "luge replay [LOG...] [OPTIONS]",
     "Prints each thread's calls in order, indented under their callers.",
     "  luge replay luge.xray --last 20\n"
-    "  luge replay luge.xray --under handle_request --min-duration 1ms\n",
+    "  luge replay luge.xray --under handle_request --min-duration 1ms\n"
+    "  luge replay luge.xray --wall-clock --from 14:30:05.250 --to 14:30:05.260\n",
 };
 
 struct replay {
     const struct trace *trace;
     struct destination *destination;
+    bool wall_clock;
+    int start_width;
+    size_t width;                /* That lines should fit; 0 for any. */
+    struct fitted_names *names;  /* Only with a width. */
     struct text *labels;         /* By function. */
     struct text short_times;     /* The time column for each duration below SHORT_TIMES. */
     const struct thread *thread; /* The one being printed. */
@@ -33,8 +39,12 @@ struct replay {
     size_t caller_count;
 };
 
-static void put_start(struct text *text, uint64_t ns)
+static void put_start(struct text *text, const struct replay *replay, uint64_t ns)
 {
+    if (replay->wall_clock) {
+        text_wall_clock(text, replay->trace->epoch_ns + ns);
+        return;
+    }
     char *to = PUT(text_room(text, 2 + DIGITS_ROOM), "  ");
     text_end_at(text, human_moment(to - (ns >= 10000000000) - (ns >= 100000000000), ns));
 }
@@ -48,14 +58,30 @@ static void put_duration(struct text *text, const struct replay *replay, uint64_
     text_put(text, "  ");
 }
 
+static void put_fitted_label(struct text *text, const struct replay *replay,
+                             const struct call *call, size_t used)
+{
+    struct text label = {0};
+    text_call_flags(&label, call);
+    size_t width = room_after(replay->width, used + label.size);
+    label.size = 0;
+    text_fitted_label(&label, &replay->trace->functions[call->function], replay->names, width);
+    text_printable(text, (struct bytes){label.start, label.size});
+    text_free(&label);
+}
+
 static void put_call(struct text *text, const struct replay *replay, const struct batch *batch,
                      const struct call *call)
 {
     const struct text *label = &replay->labels[call->function];
-    put_start(text, call->start);
+    size_t line_start = text->size;
+    put_start(text, replay, call->start);
     put_duration(text, replay, call->end - call->start);
     text_indent(text, call->depth);
-    text_add(text, label->start, label->size);
+    if (replay->width)
+        put_fitted_label(text, replay, call, text->size - line_start);
+    else
+        text_add(text, label->start, label->size);
     if (call->note_count) {
         text_put(text, " (");
         text_payloads(text, batch, call);
@@ -66,10 +92,10 @@ static void put_call(struct text *text, const struct replay *replay, const struc
     text_put(text, "\n");
 }
 
-static void put_note(struct text *text, const struct note *note)
+static void put_note(struct text *text, const struct replay *replay, const struct note *note)
 {
-    put_start(text, note->time);
-    text_format(text, "%*s", MARGIN - START_WIDTH, "");
+    put_start(text, replay, note->time);
+    text_format(text, "%*s", DURATION_WIDTH + GAP, "");
     text_indent(text, note->depth);
     text_put(text, "* ");
     text_printable(text, note->name);
@@ -99,7 +125,7 @@ static void put_lines(const struct replay *replay, struct batch *batch, size_t f
             if (note_stands_alone(next) && next->next_call > call)
                 break;
             if (note_stands_alone(next) && next->next_call == call)
-                put_note(&batch->output, next);
+                put_note(&batch->output, replay, next);
         }
         if (call < batch->call_count)
             put_call(&batch->output, replay, batch, &batch->calls[call]);
@@ -116,7 +142,13 @@ static void start_thread(struct replay *replay, const struct thread *thread)
     text_printable(&text, bytes_of(thread->name));
     text_format(&text, ", process %" PRId32 "%s", thread->pid, *thread->process_name ? " " : "");
     text_printable(&text, bytes_of(thread->process_name));
-    text_format(&text, "\n%*s%*s  function\n", START_WIDTH, "start", DURATION_WIDTH, "time");
+    struct text heading = {0};
+    text_put(&heading, replay->wall_clock ? "start, UTC" : "start");
+    if (replay->wall_clock)
+        text_time_zone(&heading, replay->trace->epoch_ns + thread->start);
+    text_format(&text, "\n%*s%*s  function\n", replay->start_width, text_string(&heading),
+                DURATION_WIDTH, "time");
+    text_free(&heading);
     destination_write(replay->destination, &text);
     text_free(&text);
     replay->thread = thread;
@@ -166,7 +198,7 @@ static void put_callers(struct text *text, struct replay *replay, uint32_t depth
     for (size_t i = 0; i < depth; i++)
         text_add(text, replay->callers[i].start, replay->callers[i].size);
     if (replay->passed > depth) {
-        text_format(text, "%*s", MARGIN, "");
+        text_format(text, "%*s", replay->start_width + DURATION_WIDTH + GAP, "");
         text_indent(text, depth);
         text_put(text, "... ");
         text_human(text, human_count, replay->passed - depth, 0);
@@ -215,6 +247,8 @@ int replay_command(int argc, char **argv)
     const struct flag flags[] = {
         {"output o", "FILE", flag_text, &output, "Write here; default: standard output"},
         {"last", "N", flag_positive, &last, "Only each thread's last N calls, under their callers"},
+        {"wall-clock", NULL, flag_switch, &request.shows_wall_clock,
+         "Give starts as the local date and time"},
         {0},
     };
     trace_request_parse(&request, argc, argv, &usage, flags);
@@ -223,6 +257,11 @@ int replay_command(int argc, char **argv)
         return EXIT_FAILURE;
 
     struct replay replay = {.trace = trace, .destination = destination_open(output, &request)};
+    replay.wall_clock = request.shows_wall_clock;
+    replay.start_width = replay.wall_clock ? WALL_CLOCK_WIDTH : START_WIDTH;
+    if (!request.full_names && !request.no_demangle &&
+        (replay.width = destination_width(replay.destination)))
+        replay.names = fit_function_names(trace->functions, trace->function_count, NULL);
     replay.labels = printable_labels(trace->functions, trace->function_count);
     for (uint64_t ns = 0; ns < SHORT_TIMES; ns++)
         text_human(&replay.short_times, human_duration, ns, DURATION_WIDTH);
@@ -232,6 +271,7 @@ int replay_command(int argc, char **argv)
         trace_walk(trace, (struct consumer){prepare_all, take_all, &replay});
     destination_close(replay.destination);
     text_free(&replay.short_times);
+    fitted_names_free(replay.names);
     labels_free(replay.labels, trace->function_count);
     trace_close(trace);
     return 0;

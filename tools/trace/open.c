@@ -75,14 +75,15 @@ static void list_threads(struct trace *trace)
                                      thread->id.tid,
                                      thread->span.start + log->to_trace_time,
                                      thread->span.end + log->to_trace_time,
-                                     i};
+                                     .log = i};
             if (!thread->span.end || !thread_is_wanted(&source->request, shown))
                 continue;
             thread->shown = shown;
             trace->thread_count++;
-            trace->call_count += thread->orphan_count;
+            shown->call_count = thread->orphan_count;
             for (size_t slice = 0; slice < thread->slice_count; slice++)
-                trace->call_count += thread->slices[slice].call_count;
+                shown->call_count += thread->slices[slice].call_count;
+            trace->call_count += shown->call_count;
         }
     }
     table_free(&owners);

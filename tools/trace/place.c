@@ -2,6 +2,7 @@
 
 #include "fdr/base/clock.h"
 #include "tools/base/message.h"
+#include "tools/trace/wall_clock.h"
 
 #include <sys/param.h>
 
@@ -47,6 +48,7 @@ static __int128_t wall_offset(const struct trace_source *source, const struct lo
 void place_logs(struct trace *trace)
 {
     struct trace_source *source = trace->source;
+    const struct trace_request *request = &source->request;
     struct log *end = source->logs + source->log_count;
     __int128_t origin = units_of(source, source->logs[0].modified_ns);
     bool found = false;
@@ -66,12 +68,23 @@ void place_logs(struct trace *trace)
         trace->duration = MAX(trace->duration, log->span.end + log->to_trace_time);
         if (source->log_count > 1 && !log->clock)
             warn(trace, log, "the log has no wall clock; its place among the others is a guess");
+        else if (!log->clock &&
+                 (request->shows_wall_clock || request->from.wall_clock || request->to.wall_clock))
+            warn(trace, log,
+                 "the log has no wall clock; it is taken to end when its file was written");
     }
 }
 
 static __int128_t time_at(const struct trace *trace, struct moment moment, uint64_t otherwise)
 {
-    __int128_t offset = units_of(trace->source, moment.offset);
+    const struct trace_source *source = trace->source;
+    uint64_t middle = trace->epoch_ns +
+                      scale(trace->duration / 2, NS_PER_SECOND, source->units_per_second),
+             ns;
+    if (moment.wall_clock && wall_clock_parse(moment.wall_clock, middle, &ns))
+        return ns < trace->epoch_ns ? -units_of(source, trace->epoch_ns - ns)
+                                    : units_of(source, ns - trace->epoch_ns);
+    __int128_t offset = units_of(source, moment.offset);
     return !moment.given ? otherwise : moment.from_end ? trace->duration - offset : offset;
 }
 
@@ -81,8 +94,12 @@ bool set_window(struct trace *trace)
     __int128_t from = time_at(trace, source->request.from, 0);
     __int128_t to = time_at(trace, source->request.to, trace->duration);
     if (MAX(from, 0) > MIN(to, trace->duration)) {
-        say("nothing lies between --from and --to; the trace lasts %.9g s",
-            (double)trace->duration / (double)source->units_per_second);
+        struct text start = {0};
+        text_wall_clock(&start, trace->epoch_ns);
+        text_time_zone(&start, trace->epoch_ns);
+        say("nothing lies between --from and --to; the trace lasts %.9g s from %s",
+            (double)trace->duration / (double)source->units_per_second, text_string(&start));
+        text_free(&start);
         return false;
     }
     for (struct log *log = source->logs; log < source->logs + source->log_count; log++) {

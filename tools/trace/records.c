@@ -36,9 +36,16 @@ struct merger {
     uint64_t bytes_read;
 };
 
-const struct fdr_log *trace_file(const struct trace *trace)
+const struct fdr_log *trace_file(const struct trace *trace, size_t log)
 {
-    return &trace->source->logs[0].file;
+    return &trace->source->logs[log].file;
+}
+
+bool trace_hides_callees(const struct trace *trace)
+{
+    const struct trace_request *request = &trace->source->request;
+    return request->only.count || request->skip.count || request->drop.count || request->depth ||
+           request->min_duration;
 }
 
 bool trace_is_one_whole_log(const struct trace *trace)

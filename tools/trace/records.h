@@ -32,10 +32,13 @@ void trace_records(const struct trace *trace, bool by_time,
 /* An index into trace.functions, for an id above 0. */
 uint32_t records_function(const struct records *records, uint32_t id);
 
-/* The first log. */
-const struct fdr_log *trace_file(const struct trace *trace);
+/* One of its logs, by their order. */
+const struct fdr_log *trace_file(const struct trace *trace, size_t log);
 
-/* Whether the trace is that log, with nothing merged or cut. */
+/* Whether a cut leaves out calls from inside those that it keeps. */
+bool trace_hides_callees(const struct trace *trace);
+
+/* Whether the trace is one log, with nothing merged or cut. */
 bool trace_is_one_whole_log(const struct trace *trace);
 
 #endif

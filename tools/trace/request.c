@@ -1,13 +1,20 @@
 #include "tools/trace/request.h"
 
+#include "fdr/base/clock.h"
 #include "fdr/protocol/options.h"
+#include "tools/trace/wall_clock.h"
 
 static const char *flag_moment(const struct flag *flag, const char *text)
 {
     struct moment *moment = flag->target;
-    moment->given = true;
-    moment->from_end = *text == '-';
-    return flag_time(&(struct flag){.target = &moment->offset}, text + moment->from_end);
+    *moment = (struct moment){.given = true, .from_end = *text == '-'};
+    if (parse_time(text + moment->from_end, &moment->offset))
+        return NULL;
+    moment->wall_clock = text;
+    return wall_clock_parse(text, clock_ns(CLOCK_REALTIME), &(uint64_t){0})
+               ? NULL
+               : "a time with its unit, such as 1.5ms, or a wall-clock time, such as "
+                 "2025-06-30T14:30:05.25";
 }
 
 void trace_request_complete(struct trace_request *request)
@@ -21,13 +28,15 @@ void trace_request_parse(struct trace_request *request, int argc, char **argv,
 {
     const struct flag cuts[] = {
         {"from", "TIME", flag_moment, &request->from,
-         "Keep what follows TIME, such as 1.5s; -2ms counts from the end"},
+         "Keep what follows TIME: 1.5s, -2ms from the end, or 14:30:05.25"},
         {"to", "TIME", flag_moment, &request->to, "Keep what precedes TIME"},
         {"thread", "TID|GLOB", flag_words, &request->threads,
          "Keep this thread, or those with such a name; repeatable"},
         {"only", "GLOB", flag_words, &request->only,
          "Keep only these functions; repeatable; @FILE reads a list"},
         {"skip", "GLOB", flag_words, &request->skip, "Leave these functions out; likewise"},
+        {"drop", "GLOB", flag_words, &request->drop,
+         "Leave out these functions and all they call; likewise"},
         {"under", "GLOB", flag_words, &request->under,
          "Keep only these functions and all they call; likewise"},
         {"depth", "N", flag_positive, &request->depth, "Keep the N outermost levels"},

@@ -20,6 +20,7 @@ enum trace_clock {
 struct moment {
     uint64_t offset;
     bool given, from_end;
+    const char *wall_clock; /* As it was given, in the place of an offset; or NULL. */
 };
 
 /* Zero is the default for all but the logs. */
@@ -30,15 +31,16 @@ struct trace_request {
     bool no_demangle, full_names;
 
     struct moment from, to;
-    struct words threads;           /* Tids, or globs over thread names. */
-    struct words only, skip, under; /* Globs over function names. */
-    uint64_t depth;                 /* How many levels to keep; 0 for all. */
+    struct words threads;                 /* Tids, or globs over thread names. */
+    struct words only, skip, drop, under; /* Globs over function names. */
+    uint64_t depth;                       /* How many levels to keep; 0 for all. */
     uint64_t min_duration;
 
     /* Set by commands, not by the shared flags. */
     enum trace_clock clock;
-    bool quiet;       /* Warnings have been said before. */
-    bool ids_suffice; /* A log without names deserves no warning. */
+    bool shows_wall_clock; /* So a log without one deserves a warning. */
+    bool quiet;            /* Warnings have been said before. */
+    bool ids_suffice;      /* A log without names deserves no warning. */
 };
 
 /* Parses a command line of logs, the command's own flags and the shared ones. Ends the process on

@@ -45,10 +45,10 @@ static inline uint64_t time_within(struct span window, struct span span)
 }
 
 /* What a call's children inherit: their depth among the calls that the cuts keep, and whether they
- * lie under a function of --under. */
+ * lie under a function of --under or of --drop. */
 struct cut_level {
-    uint32_t depth : 31;
-    uint32_t under : 1;
+    uint32_t depth : 30;
+    uint32_t under : 1, dropped : 1;
 };
 
 enum edge_kind {

@@ -11,11 +11,13 @@
 /* A function or a scope; one entry however many processes and logs call it. Names may hold any
  * byte but zero. */
 struct function {
-    const char *name;            /* For display; tells it from the trace's other functions. */
-    const char *raw_name;        /* The symbol, or a stand-in where there is none. */
-    const struct module *module; /* NULL for a scope, and for an id that nothing names. */
-    uint64_t address;            /* Link-time. */
-    uint32_t id;                 /* In the first process that calls it. */
+    const char *name;              /* For display; tells it from the trace's other functions. */
+    const char *raw_name;          /* The symbol, or a stand-in where there is none. */
+    const struct module *module;   /* NULL for a scope, and for an id that nothing names. */
+    uint64_t address;              /* Link-time. */
+    const struct symbols *symbols; /* Of the whole module, */
+    uint32_t index;                /* and its place among them. */
+    uint32_t id;                   /* In the first process that calls it. */
     bool is_scope;
     bool partial; /* The budget switched it off for a while, so calls are missing. */
 };
@@ -24,6 +26,7 @@ struct thread {
     const char *name, *process_name; /* Empty if the log has none. */
     int32_t pid, tid; /* A pid that an earlier log has too is raised by a multiple of 10,000,000. */
     uint64_t start, end; /* Its first and last record. */
+    uint64_t call_count; /* Before cuts. */
     uint32_t log;        /* Which of the trace's logs holds it, from 0. */
 };
 

@@ -26,7 +26,7 @@ struct trace *open_in_ticks(const struct trace_request *request)
 
 uint64_t ticks_per_unit(const struct trace *trace)
 {
-    uint64_t frequency = trace_file(trace)->header.ticks_per_second;
+    uint64_t frequency = trace_file(trace, 0)->header.ticks_per_second;
     return frequency ? frequency : 1;
 }
 

@@ -254,7 +254,7 @@ int dump_command(int argc, char **argv)
     struct trace *trace = trace_open(&request);
     if (!trace)
         return EXIT_FAILURE;
-    dump.file = trace_file(trace);
+    dump.file = trace_file(trace, 0);
     if (dump.file->is_rewritten)
         fail(EXIT_FAILURE, "%s is not an FDR log; `luge convert -f yaml` lists its records",
              request.logs.items[0]);

@@ -7,6 +7,7 @@
 #include "tools/output/yaml_text.h"
 #include "tools/trace/instr_map.h"
 #include "tools/trace/yaml_input.h"
+#include "tools/xray/object_file.h"
 
 #include <stdlib.h>
 
@@ -56,10 +57,10 @@ int extract_command(int argc, char **argv)
     };
     flags_parse(argc, argv, &usage, (const struct flag *[]){flags, NULL}, &request.logs);
     if (request.logs.count != 1)
-        fail(EXIT_USAGE, "name one program or library: %s", usage.synopsis);
+        fail(EXIT_USAGE, "name one program, library or object file: %s", usage.synopsis);
     struct destination *destination = destination_open(output, &request);
-    struct symbols *symbols = symbols_of_file(request.logs.items[0]);
-    if (!symbols)
+    struct symbols *symbols = symbols_of_object_file(request.logs.items[0]);
+    if (!symbols && !(symbols = symbols_of_file(request.logs.items[0])))
         return EXIT_FAILURE;
 
     const struct sled_map *map = &symbols->map;

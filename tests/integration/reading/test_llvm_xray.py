@@ -195,3 +195,18 @@ def test_account_needs_no_flag_for_threads_wraps_or_lost_exits():
 def test_without_a_frequency_account_prints_ticks():
     result = luge("account", save(llvm_log(buffer(enter(7) + leave(7, 250)), frequency=0)))
     assert "250.000000" in result.stdout and "times are in ticks" in result.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["-ffunction-sections"]])
+def test_extract_lists_an_object_file_as_it_does_the_program(target, flags):
+    def sleds(path):
+        rows = re.findall(
+            r"address: (\w+), function: (\w+), kind: ([\w-]+), .*name: (\w+)",
+            luge("extract", "-s", path).stdout,
+        )
+        return sorted((name, int(at, 16) - int(start, 16), kind) for at, start, kind, name in rows)
+
+    source = PROGRAMS / "last_words.c"
+    listed = sleds(target.build(source, "-c", *flags, output="app.o"))
+    assert {name for name, _, _ in listed} == {"step", "give_up", "main"}
+    assert listed == sleds(target.build(source, *flags))

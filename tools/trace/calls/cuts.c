@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { MATCHES_ONLY = 1, MATCHES_SKIP = 2, MATCHES_UNDER = 4 };
+enum { MATCHES_ONLY = 1, MATCHES_SKIP = 2, MATCHES_UNDER = 4, MATCHES_DROP = 8 };
 
 struct cuts {
     uint8_t *matches; /* For each function. */
@@ -87,7 +87,9 @@ static inline bool descend(const struct cuts *cuts, struct span window, const st
 {
     uint8_t matches = cuts->matches[call->function];
     level->under |= !!(matches & MATCHES_UNDER);
-    bool kept = level->under && (matches & (MATCHES_ONLY | MATCHES_SKIP)) == MATCHES_ONLY &&
+    level->dropped |= !!(matches & MATCHES_DROP);
+    bool kept = level->under && !level->dropped &&
+                (matches & (MATCHES_ONLY | MATCHES_SKIP)) == MATCHES_ONLY &&
                 level->depth < cuts->depth && call->end - call->start >= cuts->min_duration &&
                 overlaps(window, (struct span){call->start, call->end});
     level->depth += kept;
@@ -153,7 +155,8 @@ bool cuts_prepare(struct trace *trace)
     struct trace_source *source = trace->source;
     const struct trace_request *request = &source->request;
     if (!request->from.given && !request->to.given && !request->only.count &&
-        !request->skip.count && !request->under.count && !request->depth && !request->min_duration)
+        !request->skip.count && !request->drop.count && !request->under.count && !request->depth &&
+        !request->min_duration)
         return true;
     struct cuts *cuts = source->cuts = array_new(1, sizeof *cuts);
     cuts->matches = array_new(trace->function_count, 1);
@@ -162,6 +165,7 @@ bool cuts_prepare(struct trace *trace)
     memset(cuts->matches, request->only.count ? 0 : MATCHES_ONLY, trace->function_count);
     if (!mark_matches(trace, request->only, "only", MATCHES_ONLY) ||
         !mark_matches(trace, request->skip, "skip", MATCHES_SKIP) ||
+        !mark_matches(trace, request->drop, "drop", MATCHES_DROP) ||
         !mark_matches(trace, request->under, "under", MATCHES_UNDER))
         return false;
     cut_all_edges(source);
@@ -206,7 +210,8 @@ static void cut_note(struct span window, struct note *note, const struct cut_lev
                      size_t kept_calls)
 {
     struct cut_level level = levels[note->depth];
-    if (note_stands_alone(note) && (!level.under || clamp_to(window, note->time) != note->time))
+    if (note_stands_alone(note) &&
+        (!level.under || level.dropped || clamp_to(window, note->time) != note->time))
         note->kind = NOTE_ARGUMENT;
     note->next_call = (uint32_t)kept_calls;
     note->depth = level.depth;

@@ -30,7 +30,8 @@ struct matcher {
     const struct log *log;
     const struct edge *stitched; /* The next edge; unused in the survey. */
     bool surveying;
-    uint64_t carried, abandoned; /* Entries and exits that a note has announced. */
+    uint64_t carried, flagged_exits; /* Entries and exits that a note has announced. */
+    uint8_t exit_flags;
 };
 
 static inline void advance(struct cursor *cursor, uint64_t time)
@@ -166,8 +167,8 @@ static void match_function(struct matcher *matcher, const struct fdr_record *rec
         matcher->carried -= matcher->carried != 0;
         return;
     }
-    uint8_t flags = matcher->abandoned ? CALL_ABANDONED : 0;
-    matcher->abandoned -= matcher->abandoned != 0;
+    uint8_t flags = matcher->flagged_exits ? matcher->exit_flags : 0;
+    matcher->flagged_exits -= matcher->flagged_exits != 0;
     const struct frame *frame = cursor->top;
     while (frame->id && frame->id != record->id)
         frame--;
@@ -235,6 +236,18 @@ static void match_event(struct matcher *matcher, const struct fdr_record *record
     add_note(matcher, note, record->event_ticks);
 }
 
+static void match_wrap(struct matcher *matcher, const struct fdr_record *record)
+{
+    if (record->kind == FDR_NOTE_CARRIED) {
+        matcher->carried = record->value;
+    } else if (record->kind == FDR_NOTE_ABANDONED || record->kind == FDR_NOTE_CLIPPED) {
+        matcher->flagged_exits = record->value;
+        matcher->exit_flags = record->kind == FDR_NOTE_CLIPPED ? CALL_CLIPPED_END : CALL_ABANDONED;
+    } else if (record->kind == FDR_NOTE_LOST) {
+        add_note(matcher, (struct note){.kind = NOTE_LOST, .value = record->value}, record->ticks);
+    }
+}
+
 static void match_record(struct matcher *matcher, const struct fdr_record *record)
 {
     if (record->type == FDR_FUNCTION)
@@ -243,12 +256,8 @@ static void match_record(struct matcher *matcher, const struct fdr_record *recor
         add_note(matcher, (struct note){.kind = NOTE_ARGUMENT, .value = record->value}, 0);
     else if (record->type == FDR_CUSTOM_EVENT || record->type == FDR_TYPED_EVENT)
         match_event(matcher, record);
-    else if (record->type == FDR_TSC_WRAP && record->kind == FDR_NOTE_CARRIED)
-        matcher->carried = record->value;
-    else if (record->type == FDR_TSC_WRAP && record->kind == FDR_NOTE_ABANDONED)
-        matcher->abandoned = record->value;
-    else if (record->type == FDR_TSC_WRAP && record->kind == FDR_NOTE_LOST)
-        add_note(matcher, (struct note){.kind = NOTE_LOST, .value = record->value}, record->ticks);
+    else if (record->type == FDR_TSC_WRAP)
+        match_wrap(matcher, record);
 }
 
 /* Returns how many of the run's bytes are records. */
@@ -257,7 +266,7 @@ static size_t match_run(struct matcher *matcher, const struct fdr_run *run, cons
     struct fdr_record record = {.ticks = run->ticks};
     const uint8_t *at = bytes, *end = bytes + run->size;
     for (;;) {
-        if (!matcher->carried && !matcher->abandoned)
+        if (!matcher->carried && !matcher->flagged_exits)
             at = match_plain(matcher, at, end, &record.ticks);
         size_t size = fdr_decode(matcher->log->file.dialect, at, (size_t)(end - at), &record);
         if (!size || size > (size_t)(end - at))

@@ -158,6 +158,8 @@ static uint32_t find_function(struct trace *trace, uint32_t module, uint32_t ind
     if (symbols) {
         symbols->module.is_program |= id == index + 1;
         function.module = &symbols->module;
+        function.symbols = symbols;
+        function.index = index;
         function.address = symbols->map.functions[index].address;
         function.raw_name = symbols_name(symbols, index, trace->source->request.debug_dirs);
     }
