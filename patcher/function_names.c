@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { AHEAD = 16, CACHE_LINE = 64 };
+
+/* GCC drops a call of a function that does nothing but prefetch. */
+#define PREFETCHES __attribute__((always_inline)) static inline
+
 struct namer {
     struct sled_map *map;
     size_t capacity; /* Of map->names. */
@@ -23,7 +28,9 @@ struct function_index function_index_new(size_t most_functions)
     size_t capacity = 2;
     while (capacity < most_functions + most_functions / 2 + 1)
         capacity *= 2;
-    return (struct function_index){calloc(capacity, sizeof(uint32_t)), capacity - 1};
+    uint32_t *slots = table_allocate(capacity * sizeof *slots);
+    return (struct function_index){slots ? memset(slots, 0, capacity * sizeof *slots) : NULL,
+                                   capacity - 1};
 }
 
 static const char *name_of(const struct namer *namer, uint32_t symbol)
@@ -181,6 +188,18 @@ static void append_folded_names(struct namer *namer, uint32_t first, uint32_t fo
     free(chosen);
 }
 
+/* GNU ld writes symbols in the order of their hashes. */
+PREFETCHES void prefetch_function(const struct namer *namer, struct function_index index,
+                                  size_t symbol)
+{
+    if (symbol < 2UL * AHEAD)
+        return;
+    const Elf64_Sym *later = &namer->symbols[symbol - AHEAD];
+    __builtin_prefetch(&index.slots[function_index_start(index, later[-AHEAD].st_value)]);
+    uint32_t number = index.slots[function_index_start(index, later->st_value)];
+    __builtin_prefetch(&namer->map->functions[number - !!number]);
+}
+
 /* For now, each function's `name` becomes its first symbol, or 0. */
 static void link_symbols(struct namer *namer, struct function_index index)
 {
@@ -189,6 +208,7 @@ static void link_symbols(struct namer *namer, struct function_index index)
         map->functions[i].name = 0;
     for (size_t i = namer->symbol_count; i-- > 1;) {
         const Elf64_Sym *symbol = &namer->symbols[i];
+        prefetch_function(namer, index, i);
         if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF)
             continue;
         uint32_t number = *function_slot(index, map, symbol->st_value);
@@ -202,13 +222,13 @@ static void link_symbols(struct namer *namer, struct function_index index)
 }
 
 /* Symbols and their strings stand in no useful order. */
-static void prefetch(const struct namer *namer, uint32_t function)
+PREFETCHES void prefetch_name(const struct namer *namer, uint32_t function)
 {
-    enum { AHEAD = 16, CACHE_LINE = 64 };
     const struct sled_function *functions = namer->map->functions;
     if (function + 2 * AHEAD >= namer->map->function_count)
         return;
     __builtin_prefetch(&namer->symbols[functions[function + 2 * AHEAD].name]);
+    __builtin_prefetch(&namer->next[functions[function + AHEAD].name]);
     size_t start = namer->symbols[functions[function + AHEAD].name].st_name;
     for (size_t line = 0; line <= 2 && start + 2UL * CACHE_LINE < namer->strings_size; line++)
         __builtin_prefetch(namer->strings + start + line * CACHE_LINE);
@@ -276,7 +296,7 @@ bool function_names_read(struct sled_map *map, struct function_index index, Elf 
         return false;
     link_symbols(&namer, index);
     for (uint32_t i = 0; i < map->function_count && !namer.out_of_memory; i++) {
-        prefetch(&namer, i);
+        prefetch_name(&namer, i);
         name_function(&namer, index, i, folding);
     }
     free(namer.next);

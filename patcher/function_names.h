@@ -19,12 +19,17 @@ struct function_index {
 
 struct function_index function_index_new(size_t most_functions);
 
+/* Neighbouring functions get neighbouring slots, which spares cache misses. */
+static inline size_t function_index_start(struct function_index index, uint64_t address)
+{
+    return ((address >> 4) + (address >> 10) * 0x9e3779b1) & index.mask;
+}
+
 /* The slot of the function at this address, or the free one where it belongs. */
 static inline uint32_t *function_slot(struct function_index index, const struct sled_map *map,
                                       uint64_t address)
 {
-    /* Neighbouring functions get neighbouring slots, which spares cache misses. */
-    size_t at = (address >> 4) + (address >> 10) * 0x9e3779b1;
+    size_t at = function_index_start(index, address);
     while (index.slots[at &= index.mask] && map->functions[index.slots[at] - 1].address != address)
         at++;
     return &index.slots[at];
