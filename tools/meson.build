@@ -80,6 +80,7 @@ tool_sources += files(
   'stats/comparison.c',
   'stats/percentiles.c',
   'stats/profile.c',
+  'stats/samples.c',
   'stats/stacks.c',
   'stats/statistics.c',
 )

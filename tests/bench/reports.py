@@ -3,6 +3,7 @@
 import json
 
 from harness import DUKTAPE_SCRIPT, LLVM_XRAY, Row, best, duktape, peak_mib, timed
+from raw_logs import buffer, call, luge_log, names, save
 from support import LUGE, luge, run
 
 COMMANDS = [
@@ -71,3 +72,20 @@ def bench_memory():
     for command in COMMANDS:
         work = f"Memory of `{command}`, 100 M events"
         yield Row(work, "MiB", peak_mib(ours(command)), "limit", 64, at_most=1)
+
+
+def bench_distinct_stacks():
+    records = b""
+    for _ in range(21):
+        records = call(1, records) + call(2, records)
+    save(luge_log(names(["a", "b"]), buffer(records)), "luge.xray")
+    work = "Memory of `report --tree`, 4 M distinct stacks"
+    yield Row(work, "MiB", peak_mib(ours("report --tree")), "limit", 400, at_most=1)
+
+
+def bench_diff_and_cut():
+    record(rounds_for(10**7))
+    commands = ["report", "report --diff luge.xray", "convert -f luge"]
+    plain, diff, cut = (timing.cpu * 1e3 for timing in best(*map(ours, commands)))
+    yield Row("`report --diff`, 10 M events a side", "ms", diff, "`report`", plain, at_most=3)
+    yield Row("`convert -f luge`, 10 M events", "ms", cut, "`report`", plain, at_most=3)

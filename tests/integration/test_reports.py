@@ -231,7 +231,7 @@ def server_log(path, seed, requests, slower=(), stall_in=None, speed=1):
         now += 5000
         for name, cost in costs.items():
             time = cost * speed * dict(slower).get(name, 1) * random.uniform(0.5, 1.5)
-            time += 10**7 * (name == stall_in and request == 7)
+            time += 10**7 * (name == stall_in and request % 400 == 7)
             calls.append(Call(name, now, now := now + round(time)))
     return make_log(path, [Call("main", 0, now, calls)])
 
@@ -245,8 +245,8 @@ def test_diff_finds_the_regression_in_runs_of_any_length(requests, stall_in):
     assert [row["effect_ns"] < 0 for row in rows(old, "--diff", new, "--only", "hash")] == [True]
     everything = rows(new, "--diff", old, "--all")
     assert [row["within_noise"] for row in everything] == [False, True, True, True]
-    if stall_in != "hash":
-        assert 850 < everything[0]["change_percent"] < 950
+    assert sum(row["stalled_ns"] for row in everything) // 10**7 == -(-requests // 400)
+    assert 850 < everything[0]["change_percent"] < 950
 
 
 def test_diff_table():
@@ -283,6 +283,15 @@ def test_several_logs_tell_the_noise_between_runs():
     assert rows(new[0], "--diff", old[0])[0]["function"] == "reply"
     assert [row["function"] for row in rows(*new, "--diff", "old*.xray")] == ["hash"]
     assert rows(*new, "--diff", "old*.xray") == rows(*new, *(f"--diff={log}" for log in old))
+
+
+def test_stalls_count_when_every_log_has_them():
+    old = [server_log(f"old{i}.xray", i, 500) for i in range(3)]
+    new = [server_log(f"new{i}.xray", 9 + i, 500, stall_in="parse") for i in range(3)]
+    assert "they grew most in parse" in luge("report", new[0], "--diff", old[0]).stdout
+    assert rows(new[0], *old[1:], "--diff", "old*.xray") == []
+    (row,) = rows(*new, "--diff", "old*.xray")
+    assert (row["function"], row["stalled_ns"]) == ("parse", 0) and row["effect_ns"] > 1.9 * 10**7
 
 
 def test_a_limit_fails_only_what_is_slower():

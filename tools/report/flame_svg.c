@@ -86,6 +86,7 @@ static void put_change(struct text *text, struct change change)
     if (!isnan(change_percent(change)))
         text_format(text, " (%+.1f%%%s)", change_percent(change),
                     change.is_real ? "" : ", within the noise");
+    text_put(text, change.stalled + change.other_stalled > 0 ? ", without rare stalls" : "");
 }
 
 /* Returns the next row. */

@@ -1,5 +1,6 @@
 /* The table of functions or of stacks. */
 #include "tools/base/array.h"
+#include "tools/base/human.h"
 #include "tools/base/message.h"
 #include "tools/output/labels.h"
 #include "tools/report/report.h"
@@ -22,6 +23,8 @@ enum {
     PERCENT,
     NOISE,
     EFFECT,
+    STALLED,
+    OTHER_STALLED,
     WITHIN_NOISE,
     LABEL,
     COLUMN_TOTAL
@@ -34,6 +37,8 @@ static void define_change_columns(struct column *columns, bool in_text)
     columns[PERCENT] = (struct column){"change", "change_percent", COLUMN_PERCENT_CHANGE};
     columns[NOISE] = (struct column){"noise", "noise_percent", COLUMN_PERCENT};
     columns[EFFECT] = (struct column){"effect", "effect_ns", COLUMN_DURATION_CHANGE};
+    columns[STALLED] = (struct column){NULL, "stalled_ns", COLUMN_DURATION};
+    columns[OTHER_STALLED] = (struct column){NULL, "other_stalled_ns", COLUMN_DURATION};
     columns[WITHIN_NOISE] = (struct column){NULL, "within_noise", COLUMN_FLAG};
     /* Text has room for either these or the measures. */
     size_t first = in_text ? FIGURES + CALLS * SIDES + CHANGE : OTHER_PER_CALL;
@@ -94,6 +99,8 @@ static void fill_change(struct cell *cells, struct change change)
     cells[NOISE] =
         cell_of_fraction(isnan(change_percent(change)) ? NAN : 100 * change.noise / change.other);
     cells[EFFECT].number = (uint64_t)llround(change.effect);
+    cells[STALLED].number = (uint64_t)llround(change.stalled);
+    cells[OTHER_STALLED].number = (uint64_t)llround(change.other_stalled);
     cells[WITHIN_NOISE].number = !change.is_real;
 }
 
@@ -142,12 +149,17 @@ static void fill_names(struct cell *cells, const struct summary *summary, uint32
     cells[SOURCE] = cell_of(line);
 }
 
+/* The share of the run that a change in a function's calls must make to be mentioned. */
+#define LEAST_MENTIONED 0.01
+
 /* The time per call hides a function that is called far more or less often. Names the weightiest.
  */
 static void mention_calls(struct text *text, const struct comparison *comparison)
 {
     const struct function *function = NULL;
     double most = 0, factor = 1;
+    for (uint32_t i = 0; i < comparison->count; i++)
+        most += LEAST_MENTIONED * (double)profile_get(&comparison->ours, i, SELF);
     for (uint32_t i = 0; i < comparison->count; i++) {
         struct change change = comparison_change(comparison, i);
         double time =
@@ -166,6 +178,30 @@ static void mention_calls(struct text *text, const struct comparison *comparison
                 factor);
 }
 
+static void mention_stalls(struct text *text, const struct comparison *comparison)
+{
+    const struct function *function = NULL;
+    double ours = 0, other = 0, most = 0;
+    for (uint32_t i = 0; i < comparison->count; i++) {
+        struct change change = comparison_change(comparison, i);
+        ours += change.stalled;
+        other += change.other_stalled;
+        if (change.stalled - change.other_stalled > most) {
+            most = change.stalled - change.other_stalled;
+            function = &comparison->functions[comparison_function(comparison, i)];
+        }
+    }
+    if (ours + other < 1)
+        return;
+    text_put(text, "\nRare stalls are set apart: ");
+    text_human(text, human_duration, (uint64_t)llround(other), 0);
+    text_put(text, " before, ");
+    text_human(text, human_duration, (uint64_t)llround(ours), 0);
+    text_put(text, function ? " after; they grew most in " : " after");
+    text_printable(text, bytes_of(function ? function->name : ""));
+    text_put(text, ".");
+}
+
 static void explain_changes(struct sheet *sheet, const struct comparison *comparison, size_t noisy)
 {
     size_t ours = comparison->trace->log_count, other = comparison->other_trace->log_count;
@@ -175,6 +211,7 @@ static void explain_changes(struct sheet *sheet, const struct comparison *compar
                 ours, ours == 1 ? "log" : "logs", other);
     if (noisy)
         text_format(&text, "\nRows within the noise are left out: %zu. --all shows them.", noisy);
+    mention_stalls(&text, comparison);
     mention_calls(&text, comparison);
     if (ours == 1 || other == 1)
         text_put(&text, "\nOnly several logs on each side tell the noise between runs.");

@@ -8,8 +8,15 @@
 /* A change is real from this many standard errors, if they are well known. */
 enum { STANDARD_ERRORS = 3 };
 
-/* Among this many calls, the slowest few are taken for stalls, as when a thread loses the CPU. */
+/* Fewer calls than this say little by their number. */
 enum { MANY_CALLS = 50 };
+
+/* Calls are stalls, as when a thread loses the CPU, if they are at most one in STALL_RARITY, or at
+ * most FEW_STALLS of many, and take STALL_FACTOR times the mean of the rest. */
+enum { STALL_RARITY = 100, FEW_STALLS = 2, STALL_FACTOR = 20 };
+
+/* From this many logs on each side, a change in the stalls can be told from chance. */
+enum { LOGS_FOR_STALLS = 3 };
 
 static int by_raw_name(const void *a, const void *b, void *functions)
 {
@@ -42,42 +49,43 @@ static uint32_t *pair_functions(struct comparison *comparison)
 /* One side's figures for a function or a stack. */
 struct side {
     double calls;    /* In one log. */
-    double mean;     /* Of a call's self time. */
+    double mean;     /* Of a call's self time, without the stalls. */
     double variance; /* Of that mean: between logs if there are several, else between calls. */
-    double stalls;   /* The part of the mean that a few slow calls may have added by chance. */
+    double stalled;  /* The time of the stalls, in one log. */
     uint32_t logs;
+    bool stalls_are_rare;
 };
 
-static double variance_of_mean(double count, double sum, double squares)
+static double variance_of_mean(struct sums sums)
 {
-    return count > 1 ? fmax(squares - sum * sum / count, 0) / (count - 1) / count : 0;
+    return sums.count > 1 ? fmax(sums.squares - sums.sum * sums.sum / sums.count, 0) /
+                                (sums.count - 1) / sums.count
+                          : 0;
 }
 
-static struct side side_of(const struct profile *profile, uint32_t number)
+/* Takes the calls from `stall_tier` up for stalls; TIERS for none. */
+static struct side side_of(const struct profile *profile, uint32_t number, size_t stall_tier)
 {
-    double calls = (double)profile_get(profile, number, CALLS),
-           self = (double)profile_get(profile, number, SELF);
-    if (calls == 0)
-        return (struct side){.mean = NAN};
-    const struct variation *variation = &profile->variations[number];
-    struct side side = {
-        .calls = calls / variation->logs, .mean = self / calls, .logs = variation->logs};
-    if (side.logs > 1) {
-        side.variance = variance_of_mean(side.logs, variation->means, variation->mean_squares);
-        return side;
+    struct sums calls = {0}, means = {0};
+    for (size_t log = 0; log < profile->log_count; log++) {
+        struct sums sums = samples_get(&profile->samples[log], number, stall_tier);
+        sums_add(&calls, sums);
+        if (sums.count > 0)
+            sums_add(&means, sums_of(sums.sum / sums.count));
     }
-    double slow_sum = 0, slow_squares = 0;
-    for (size_t i = 0; i < SLOWEST_KEPT; i++) {
-        slow_sum += (double)variation->slowest[i];
-        slow_squares += (double)variation->slowest[i] * (double)variation->slowest[i];
-    }
-    if (calls < MANY_CALLS) {
-        side.variance = variance_of_mean(calls, self, variation->squares + slow_squares);
-        return side;
-    }
-    side.variance = variance_of_mean(calls - SLOWEST_KEPT, self - slow_sum, variation->squares);
-    side.stalls = side.mean - (self - slow_sum) / (calls - SLOWEST_KEPT);
-    return side;
+    double all = (double)profile_get(profile, number, CALLS), stalls = all - calls.count;
+    if (calls.count == 0)
+        return (struct side){.mean = NAN, .stalls_are_rare = all == 0};
+    return (struct side){
+        .calls = all / means.count,
+        .mean = calls.sum / calls.count,
+        .variance = variance_of_mean(means.count > 1 ? means : calls),
+        .stalled =
+            stalls > 0 ? ((double)profile_get(profile, number, SELF) - calls.sum) / means.count : 0,
+        .logs = (uint32_t)means.count,
+        .stalls_are_rare =
+            stalls <= fmax(all / STALL_RARITY,
+                           all / means.count >= MANY_CALLS ? FEW_STALLS * means.count : 0)};
 }
 
 struct vote {
@@ -97,8 +105,8 @@ static double find_length_ratio(const struct comparison *comparison)
     size_t count = 0;
     double half = 0, ratio = 1;
     for (uint32_t i = 0; i < comparison->count; i++) {
-        double ours = side_of(&comparison->ours, i).calls,
-               other = side_of(&comparison->other, i).calls;
+        double ours = side_of(&comparison->ours, i, TIERS).calls,
+               other = side_of(&comparison->other, i, TIERS).calls;
         if (ours == 0 || other == 0)
             continue;
         ARRAY_ADD(votes, count) = (struct vote){ours / other, log2(fmin(ours, other))};
@@ -126,7 +134,7 @@ void comparison_measure(struct comparison *comparison)
     comparison->ours = (struct profile){.stacks = comparison->by_stack ? &comparison->stacks : NULL,
                                         .renumbered = pairs,
                                         .wants_percentiles = comparison->wants_percentiles,
-                                        .wants_variation = other};
+                                        .wants_samples = other};
     comparison->other = comparison->ours;
     profile_measure(&comparison->ours, trace);
     if (other) {
@@ -146,9 +154,7 @@ static double noise_of(struct side ours, struct side other)
     /* Few logs tell their own spread poorly. The factor is close to Student's t for 99%. */
     uint32_t freedom = ours.logs + other.logs - 2;
     double factor = STANDARD_ERRORS * (freedom ? 1 + 2.0 / freedom : 1);
-    /* A stall only adds time, so only those of the slower side can feign a change. */
-    return factor * sqrt(ours.variance + other.variance) +
-           (ours.mean > other.mean ? ours.stalls : other.stalls);
+    return factor * sqrt(ours.variance + other.variance);
 }
 
 /* Calls that are no more in a longer run, such as a main loop's, may grow with the run. Returns how
@@ -159,11 +165,13 @@ static double growth_with_run(struct side ours, struct side other, double length
     return ours.calls == other.calls && growth * (ours.mean - other.mean) > 0 ? fabs(growth) : 0;
 }
 
-struct change comparison_change(const struct comparison *comparison, uint32_t number)
+static struct change change_between(struct side ours, struct side other, double length_ratio)
 {
-    struct side ours = side_of(&comparison->ours, number),
-                other = side_of(&comparison->other, number);
-    struct change change = {.ours = ours.mean, .other = other.mean, .calls_factor = 1};
+    struct change change = {.ours = ours.mean,
+                            .other = other.mean,
+                            .calls_factor = 1,
+                            .stalled = ours.stalled,
+                            .other_stalled = other.stalled};
     if (!ours.logs || !other.logs) {
         change.effect = ours.logs    ? ours.mean * ours.calls
                         : other.logs ? -other.mean * other.calls
@@ -171,16 +179,37 @@ struct change comparison_change(const struct comparison *comparison, uint32_t nu
         change.is_real = ours.logs || other.logs;
         return change;
     }
-    double difference = ours.mean - other.mean,
-           growth = growth_with_run(ours, other, comparison->length_ratio);
+    double difference = ours.mean - other.mean, growth = growth_with_run(ours, other, length_ratio);
     /* By the fewer calls, so that the effect is never more than the time that a side took. */
     change.effect =
         copysign(fmax(fabs(difference) - growth, 0), difference) * fmin(ours.calls, other.calls);
     change.noise = noise_of(ours, other) + growth;
     if (ours.calls != other.calls && fmax(ours.calls, other.calls) >= MANY_CALLS)
-        change.calls_factor = ours.calls / other.calls / comparison->length_ratio;
+        change.calls_factor = ours.calls / other.calls / length_ratio;
     change.is_real = fabs(difference) > change.noise;
     return change;
+}
+
+struct change comparison_change(const struct comparison *comparison, uint32_t number)
+{
+    struct side ours = side_of(&comparison->ours, number, TIERS),
+                other = side_of(&comparison->other, number, TIERS);
+    struct change whole = change_between(ours, other, comparison->length_ratio);
+    bool knows_stalls = ours.logs >= LOGS_FOR_STALLS && other.logs >= LOGS_FOR_STALLS;
+    if (!ours.logs || !other.logs)
+        return whole;
+    /* Both sides draw the line at the same time, or else it would make a change of its own. */
+    for (size_t tier = 1; tier < TIERS; tier++) {
+        ours = side_of(&comparison->ours, number, tier);
+        other = side_of(&comparison->other, number, tier);
+        if (!ours.stalls_are_rare || !other.stalls_are_rare ||
+            (double)tier_start(tier) < STALL_FACTOR * fmax(ours.mean, other.mean))
+            continue;
+        struct change usual = change_between(ours, other, comparison->length_ratio);
+        return knows_stalls && whole.is_real && fabs(whole.effect) > 2 * fabs(usual.effect) ? whole
+                                                                                            : usual;
+    }
+    return whole;
 }
 
 double change_percent(struct change change)

@@ -24,7 +24,9 @@ struct change {
     double noise;       /* A smaller difference between them means nothing. */
     double effect; /* The difference, less what the run's length explains, times one log's calls. */
     double calls_factor; /* By which its calls grew, beyond the run's length. */
-    bool is_real;        /* It exceeds the noise. */
+    double stalled,
+        other_stalled; /* In one log: the time of rare, long calls that the means leave out. */
+    bool is_real;      /* It exceeds the noise. */
 };
 
 void comparison_measure(struct comparison *comparison);

@@ -22,50 +22,14 @@ static void add_if_outermost(struct profile *profile, uint32_t function, const s
             outermost->count + 1, outermost->time + call->end - call->start, thread, call->end};
 }
 
-static void add_variation(struct profile *profile, uint32_t number, const struct call *call)
-{
-    while (number >= profile->variation_count)
-        ARRAY_ADD(profile->variations, profile->variation_count) = (struct variation){0};
-    struct variation *variation = &profile->variations[number];
-    /* The slowest stay out of the sum, whose rounding they would otherwise swamp. */
-    uint64_t self = call->self;
-    for (size_t i = SLOWEST_KEPT; self > variation->slowest[0] && i--;) {
-        if (self > variation->slowest[i]) {
-            uint64_t displaced = variation->slowest[i];
-            variation->slowest[i] = self;
-            self = displaced;
-        }
-    }
-    variation->squares += (double)self * (double)self;
-}
-
-static void end_log(struct profile *profile)
-{
-    for (uint32_t i = 0; i < profile->variation_count; i++) {
-        const struct figures *figures = statistics_figures(&profile->statistics, i);
-        struct variation *variation = &profile->variations[i];
-        if (figures->count == variation->calls_so_far)
-            continue;
-        double mean = (double)(figures->self - variation->self_so_far) /
-                      (double)(figures->count - variation->calls_so_far);
-        variation->means += mean;
-        variation->mean_squares += mean * mean;
-        variation->logs++;
-        variation->calls_so_far = figures->count;
-        variation->self_so_far = figures->self;
-    }
-}
-
 static void take(void *context, struct batch *batch)
 {
     struct profile *profile = context;
-    if (batch->thread->log != profile->log)
-        end_log(profile);
-    profile->log = batch->thread->log;
     /* Copies, which the compiler can keep in registers. */
     const uint32_t *renumbered = profile->renumbered;
     struct stacks *stacks = profile->stacks;
     const struct thread *thread = batch->thread;
+    struct samples *samples = profile->samples ? &profile->samples[thread->log] : NULL;
     for (const struct call *call = batch->calls, *end = call + batch->call_count; call < end;
          call++) {
         uint32_t number = renumbered ? renumbered[call->function] : call->function;
@@ -80,8 +44,8 @@ static void take(void *context, struct batch *batch)
             figures->clipped++;
         if (!stacks)
             add_if_outermost(profile, number, call, thread);
-        if (profile->wants_variation)
-            add_variation(profile, number, call);
+        if (samples)
+            samples_add(samples, number, call->self);
     }
 }
 
@@ -89,10 +53,12 @@ void profile_measure(struct profile *profile, const struct trace *trace)
 {
     if (profile->wants_percentiles)
         statistics_want_percentiles(&profile->statistics);
+    if (profile->wants_samples)
+        profile->samples =
+            array_new(profile->log_count = trace->log_count, sizeof *profile->samples);
     do
         trace_walk(trace, (struct consumer){.take = take, .context = profile});
     while (!statistics_settle(&profile->statistics));
-    end_log(profile);
 }
 
 uint64_t profile_get(const struct profile *profile, uint32_t number, enum measure measure)
@@ -124,5 +90,7 @@ void profile_free(struct profile *profile)
 {
     statistics_free(&profile->statistics);
     free(profile->outermost);
-    free(profile->variations);
+    for (size_t i = 0; i < profile->log_count; i++)
+        samples_free(&profile->samples[i]);
+    free(profile->samples);
 }

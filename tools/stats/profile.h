@@ -2,6 +2,7 @@
 #ifndef TOOLS_STATS_PROFILE_H
 #define TOOLS_STATS_PROFILE_H
 
+#include "tools/stats/samples.h"
 #include "tools/stats/stacks.h"
 #include "tools/stats/statistics.h"
 #include "tools/trace/trace.h"
@@ -18,28 +19,16 @@ enum measure {
     OUTERMOST_CALLS, /* Those that make up the total. */
 };
 
-enum { SLOWEST_KEPT = 4 };
-
-/* How the self time of a call varies. */
-struct variation {
-    double squares;                 /* The sum of its squares, over all calls but the slowest. */
-    uint64_t slowest[SLOWEST_KEPT]; /* Rising. */
-    double means, mean_squares;     /* The sums of each log's mean, and of their squares. */
-    uint32_t logs;                  /* That have calls. */
-    uint64_t calls_so_far, self_so_far; /* In the logs that have been added to those sums. */
-};
-
 struct profile {
     /* Set by the caller. */
     struct stacks *stacks;      /* NULL sums by function. Profiles may share one. */
     const uint32_t *renumbered; /* A number for each of the trace's functions; NULL for its own. */
-    bool wants_percentiles, wants_variation;
+    bool wants_percentiles, wants_samples;
 
     struct statistics statistics;
     struct outermost *outermost; /* By function. A stack never lies inside itself. */
-    struct variation *variations;
-    size_t outermost_count, variation_count;
-    uint32_t log; /* The one being read. */
+    struct samples *samples;     /* By log, if they are wanted. */
+    size_t outermost_count, log_count;
 };
 
 void profile_measure(struct profile *profile, const struct trace *trace);
