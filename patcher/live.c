@@ -2,24 +2,16 @@
 
 #include "fdr/base/clock.h"
 #include "fdr/base/linux.h"
+#include "patcher/live_kinds.h"
 #include "patcher/table.h"
 
-#include <errno.h>
 #include <linux/membarrier.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-enum { SLOT_TRIES = 4096, SLOT_STEP = 256 << 10, WITNESS_OFFSET = 4, SPARSE_BYTES = 1024 };
-
-/* AArch64's values; x86-64 files never have `has_bti`. */
-enum { GUARDED_PAGES = 0x10, CPU_HAS_BTI = 1 << 17 };
 
 static bool interrupt_threads(int command, int registration)
 {
@@ -55,29 +47,9 @@ void live_synchronize(void)
         wait_for_two_ticks();
 }
 
-static bool is_code(const ElfW(Phdr) * segment)
-{
-    return segment->p_type == PT_LOAD && segment->p_flags & PF_X && segment->p_flags & PF_R;
-}
-
 const ElfW(Phdr) * live_segment_at(const struct live_code *code, uintptr_t address, uint32_t type)
 {
-    for (const ElfW(Phdr) *segment = code->segments; segment < code->segments + code->segment_count;
-         segment++)
-        if (segment->p_type == type && address - code->base - segment->p_vaddr < segment->p_memsz)
-            return segment;
-    return NULL;
-}
-
-static struct sled_site site_of(const struct live_code *code, const struct sled *sled)
-{
-    struct sled_site site = {.kind = sled->kind, .address = code->base + sled->address};
-    const ElfW(Phdr) *segment = live_segment_at(code, site.address, PT_LOAD);
-    if (segment && is_code(segment)) {
-        site.code = (const uint8_t *)site.address;
-        site.available = segment->p_vaddr + segment->p_memsz - sled->address;
-    }
-    return site;
+    return code_segment_at(live_pages(code), address, type);
 }
 
 bool live_open(struct live_code *code)
@@ -91,269 +63,25 @@ void live_close(struct live_code *code)
 {
     if (code->slots)
         munmap(code->slots, code->slot_count * sizeof *code->slots);
+    if (code->detours)
+        detours_close(code->detours);
     free(code->states);
     free(code->heads);
     *code = (struct live_code){0};
 }
 
-struct span {
-    uintptr_t start, end;
-};
-
-static struct span code_span(const struct live_code *code)
-{
-    struct span span = {UINTPTR_MAX, 0};
-    for (size_t i = 0; i < code->segment_count; i++) {
-        const ElfW(Phdr) *segment = &code->segments[i];
-        if (is_code(segment)) {
-            span.start = MIN(span.start, code->base + segment->p_vaddr);
-            span.end = MAX(span.end, code->base + segment->p_vaddr + segment->p_filesz);
-        }
-    }
-    return span;
-}
-
-/* Below the code if not by chance near it: above an executable, its heap has to grow. */
-static void *map_within_reach(struct span span, size_t size, uint64_t reach)
-{
-    uintptr_t page = (uintptr_t)getpagesize();
-    for (uintptr_t tries = 0, hint = 0; tries < SLOT_TRIES; tries++) {
-        void *memory =
-            mmap((void *)hint, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (memory == MAP_FAILED)
-            return NULL;
-        uintptr_t start = (uintptr_t)memory;
-        if (MAX(span.end, start + size) - MIN(span.start, start) <= reach)
-            return memory;
-        munmap(memory, size);
-        uintptr_t distance = size + (tries + 1) * SLOT_STEP;
-        if (distance >= span.start)
-            return NULL;
-        hint = (span.start - distance) / page * page;
-    }
-    return NULL;
-}
-
-static bool make_slots(struct live_code *code)
-{
-    const struct sled_map *map = code->map;
-    size_t count = TRAMPOLINE_CONDITIONAL + (size_t)map->sled_count; /* Few are ever touched. */
-    code->slots =
-        map_within_reach(code_span(code), count * sizeof *code->slots, sled_arch_of(map)->reach);
-    if (!code->slots)
-        return false;
-    code->slot_count = count;
-    for (; code->slots_used < TRAMPOLINE_CONDITIONAL; code->slots_used++)
-        code->slots[code->slots_used].trampoline = (uintptr_t)code->trampolines[code->slots_used];
-    return true;
-}
-
-static bool protect_slots(const struct live_code *code, int protection)
-{
-    return !mprotect(code->slots, code->slot_count * sizeof *code->slots, protection);
-}
-
-/* Other threads go on running the code, so it stays executable throughout. */
-static bool protect_code(const struct live_code *code, struct span span, bool writable)
-{
-    int guard = code->map->has_bti && getauxval(AT_HWCAP2) & CPU_HAS_BTI ? GUARDED_PAGES : 0;
-    bool done = true;
-    for (size_t i = 0; i < code->segment_count; i++) {
-        const ElfW(Phdr) *segment = &code->segments[i];
-        uintptr_t start = MAX(span.start, code->base + segment->p_vaddr);
-        uintptr_t end = MIN(span.end, code->base + segment->p_vaddr + segment->p_filesz);
-        if (!is_code(segment) || start >= end)
-            continue;
-        if (!writable && !code->flushes_each_sled)
-            __builtin___clear_cache((char *)start, (char *)end);
-        start -= start % (uintptr_t)getpagesize();
-        int write = writable || segment->p_flags & PF_W ? PROT_WRITE : 0;
-        done &= !mprotect((void *)start, end - start, PROT_READ | PROT_EXEC | write | guard);
-    }
-    return done;
-}
-
-static void refuse(struct live_code *code, uint32_t function, const char *reason)
-{
-    code->states[function] |= LIVE_REFUSED;
-    code->refused++;
-    code->refused_function = function;
-    code->refusal = reason;
-}
-
-static void flush_sled(const struct live_code *code, uintptr_t address, size_t size)
-{
-    if (code->flushes_each_sled)
-        __builtin___clear_cache((char *)address, (char *)address + size);
-}
-
-static void write_body(struct live_code *code, uint32_t function, uint32_t index)
-{
-    const struct sled_arch *arch = sled_arch_of(code->map);
-    struct sled_site site = site_of(code, &code->map->sleds[index]);
-    uint32_t id = code->first_id + function;
-    struct sled_slot *slot = &code->slots[sled_is_event(site.kind) ? 0 : site.kind];
-    site.in_loop =
-        index == code->map->functions[function].first_sled && live_entry_may_repeat(code, function);
-    size_t special = sled_is_event(site.kind) || site.kind == SLED_EXIT ? 0
-                     : arch->is_conditional(&site)                      ? TRAMPOLINE_CONDITIONAL
-                     : arch->has_live_red_zone(&site) ? TRAMPOLINE_RED_ZONE + site.kind
-                                                      : 0;
-    if (special) {
-        slot = &code->slots[code->slots_used++];
-        *slot = (struct sled_slot){(uintptr_t)code->trampolines[special], id};
-    }
-    struct sled_patch patch;
-    arch->encode(&site, id, (uintptr_t)slot, &patch);
-    struct live_head *head = &code->heads[index];
-    *head = (struct live_head){.on = patch.on_head};
-    memcpy(&head->now, site.code, patch.head_size);
-    memcpy(&head->off, patch.off, patch.head_size);
-    code->head_sizes[site.kind] = patch.head_size;
-    if (sled_is_event(site.kind))
-        return;
-    uint32_t before;
-    memcpy(&before, site.code + WITNESS_OFFSET, sizeof before);
-    memcpy((uint8_t *)site.address + patch.head_size, patch.off + patch.head_size,
-           (size_t)patch.size - patch.head_size);
-    flush_sled(code, site.address, patch.size);
-    if (memcmp(&before, site.code + WITNESS_OFFSET, sizeof before) != 0)
-        code->witness = site.code;
-}
-
-static void prepare(struct live_code *code, uint32_t function)
-{
-    const struct sled_function *entry = &code->map->functions[function];
-    uint32_t end = entry->first_sled + entry->sled_count;
-    const char *flaw = sled_check_function(code->map, function);
-    if (flaw) {
-        refuse(code, function, flaw);
-        return;
-    }
-    for (uint32_t i = entry->first_sled; i < end; i++) {
-        struct sled_site site = site_of(code, &code->map->sleds[i]);
-        const char *reason = sled_check(code->map, &site);
-        if (reason && !sled_is_event(site.kind)) {
-            refuse(code, function, reason);
-            return;
-        }
-        /* A bad event sled stays off, and costs its function nothing else. */
-        code->heads[i].on = !reason;
-        if (reason)
-            code->event_refusal = reason;
-    }
-    struct sled_site first = site_of(code, &code->map->sleds[entry->first_sled]);
-    if (sled_may_be_in_loop(code->map, function, &first))
-        code->states[function] |= LIVE_IN_LOOP;
-    for (uint32_t i = entry->first_sled; i < end; i++)
-        if (code->heads[i].on)
-            write_body(code, function, i);
-    code->states[function] |= LIVE_PREPARED;
-}
-
-/* Leaves alone a head that someone else has changed, as a debugger does. */
-#define REPLACE_HEAD(type, address, from, to)                                                  \
-    (atomic_load_explicit((_Atomic(type) *)(address), memory_order_relaxed) == (type)(from) && \
-     (atomic_store_explicit((_Atomic(type) *)(address), (type)(to), memory_order_relaxed), true))
-
-static bool replace_head(uintptr_t address, size_t size, uint32_t from, uint32_t to)
-{
-    if (size == sizeof(uint8_t))
-        return REPLACE_HEAD(uint8_t, address, from, to);
-    if (size == sizeof(uint16_t))
-        return REPLACE_HEAD(uint16_t, address, from, to);
-    return REPLACE_HEAD(uint32_t, address, from, to);
-}
-
-static void flip(struct live_code *code, uint32_t function, uint8_t wanted)
-{
-    const struct sled_function *entry = &code->map->functions[function];
-    uint8_t changed = (code->states[function] ^ wanted) & LIVE_ALL;
-    /* Exits go on before entries and off after them, as they stand later in the map. */
-    for (uint32_t n = 0; n < entry->sled_count; n++) {
-        uint32_t i = entry->first_sled + (wanted & LIVE_ENTRIES ? entry->sled_count - 1 - n : n);
-        const struct sled *sled = &code->map->sleds[i];
-        struct live_head *head = &code->heads[i];
-        uint8_t group =
-            sled->kind == SLED_EXIT || sled->kind == SLED_TAIL ? LIVE_EXITS : LIVE_ENTRIES;
-        if (!(changed & group) || !head->on)
-            continue;
-        uint32_t next = wanted & group ? head->on : head->off;
-        if (replace_head(code->base + sled->address, code->head_sizes[sled->kind], head->now, next))
-            head->now = next;
-        else
-            code->disturbed += wanted & group && head->now != next;
-        flush_sled(code, code->base + sled->address, code->head_sizes[sled->kind]);
-    }
-    code->states[function] ^= changed;
-}
-
-static bool needs_change(const struct live_code *code, uint32_t function, const uint8_t *wanted)
-{
-    return (code->states[function] & LIVE_ALL) != wanted[function] &&
-           !(code->states[function] & LIVE_REFUSED);
-}
-
-/* Bodies first, unreachable; once every CPU has seen them, a head may lead there. */
-static void write_bodies(struct live_code *code, const uint8_t *wanted, uint32_t first,
-                         uint32_t end, struct span span)
-{
-    for (uint32_t function = first; function < end; function++)
-        if (needs_change(code, function, wanted) && !(code->states[function] & LIVE_PREPARED))
-            prepare(code, function);
-    if (code->witness)
-        memcpy(&code->witness_body, code->witness + WITNESS_OFFSET, sizeof code->witness_body);
-    protect_code(code, span, false);
-    live_synchronize();
-}
-
 const char *live_switch(struct live_code *code, const uint8_t *wanted, uint32_t first, uint32_t end)
 {
-    const struct sled_map *map = code->map;
-    struct span span = {UINTPTR_MAX, 0};
-    size_t unprepared = 0, changing = 0;
-    for (uint32_t function = first; function < end; function++) {
-        if (!needs_change(code, function, wanted))
-            continue;
-        changing++;
-        unprepared += !(code->states[function] & LIVE_PREPARED);
-        const struct sled *sled = &map->sleds[map->functions[function].first_sled];
-        for (uint32_t count = map->functions[function].sled_count; count--; sled++) {
-            span.start = MIN(span.start, code->base + sled->address);
-            span.end = MAX(span.end, code->base + sled->address + SLED_SIZE_MAX);
-        }
-    }
-    if (span.start > span.end)
-        return NULL;
-    if (!code->slots && !make_slots(code))
-        return "there is no free memory within reach of its code";
-
-    code->flushes_each_sled = changing < (span.end - span.start) / SPARSE_BYTES;
-    bool writable = protect_code(code, span, true);
-    if (writable && unprepared && (writable = protect_slots(code, PROT_READ | PROT_WRITE))) {
-        /* With a sled on nearly every page, one call copies them faster than their faults would. */
-        uintptr_t page = (uintptr_t)getpagesize(), start = span.start / page * page;
-        if (unprepared > (span.end - start) / page)
-            madvise((void *)start, span.end - start, MADV_POPULATE_WRITE);
-        write_bodies(code, wanted, first, end, span);
-        writable = protect_code(code, span, true);
-    }
-    int error = errno;
-    if (unprepared)
-        protect_slots(code, PROT_READ);
-    for (uint32_t function = first; writable && function < end; function++)
-        if (needs_change(code, function, wanted))
-            flip(code, function, wanted[function]);
-    protect_code(code, span, false);
-    if (writable)
-        return NULL;
-    return error == ENOMEM ? "there is no memory to copy its code to"
-                           : "the system forbids writing to code; lift MemoryDenyWriteExecute, or "
-                             "allow SELinux's execmem and execmod";
+    if (!code->detours)
+        return sleds_switch(code, wanted, first, end);
+    /* A stub's sleds are on only while all its detours are in. */
+    const char *failure = detours_put_in(code, wanted, first, end);
+    if (!failure)
+        failure = sleds_switch(code, wanted, first, end);
+    return failure ? failure : detours_take_out(code, wanted, first, end);
 }
 
 bool live_was_reloaded(const struct live_code *code)
 {
-    return code->witness && memcmp(code->witness + WITNESS_OFFSET, &code->witness_body,
-                                   sizeof code->witness_body) != 0;
+    return code->detours ? detours_were_reloaded(code) : sleds_were_reloaded(code);
 }

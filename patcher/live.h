@@ -1,5 +1,6 @@
-/* Switches the sleds of code that this process has loaded, while other threads run it. The caller
- * keeps the code mapped, and makes one call at a time. Nothing here but live_open() allocates. */
+/* Switches the functions of code that this process has loaded, while other threads run it: by their
+ * sleds, or by detours to stubs that have sleds. The caller keeps the code mapped, and makes one
+ * call at a time. Nothing here but live_open() allocates. */
 #ifndef PATCHER_LIVE_H
 #define PATCHER_LIVE_H
 
@@ -10,6 +11,10 @@
 /* A function's sleds switch in two groups. Event sleds go with the entries. */
 enum { LIVE_ENTRIES = 1, LIVE_EXITS = 2, LIVE_ALL = LIVE_ENTRIES | LIVE_EXITS };
 
+/* Wanted besides the groups: keep the function's detours in, even with both groups off. On x86-64
+ * they can come out at any time, but most can go in only while no other thread runs the code. */
+enum { LIVE_READY = 4 };
+
 /* By sled kind; for a tail sled before a conditional jump; and by kind again for a sled that has
  * stepped over a red zone. */
 enum {
@@ -19,7 +24,13 @@ enum {
 };
 
 /* What else is known of a function. */
-enum { LIVE_PREPARED = 4, LIVE_REFUSED = 8, LIVE_IN_LOOP = 16 };
+enum {
+    LIVE_PREPARED = 4,
+    LIVE_REFUSED = 8,
+    LIVE_IN_LOOP = 16,
+    LIVE_DETOURED = 32,
+    LIVE_STUCK = 64, /* It is wanted, but its detours cannot go in. */
+};
 
 struct live_head {
     uint32_t now, off, on;
@@ -33,7 +44,9 @@ struct live_code {
     size_t segment_count;
     uint32_t first_id;
     void (*const *trampolines)(void);
+    bool is_alone; /* No other thread is running the code, or has stopped in it. */
 
+    struct detours *detours; /* With these, the map's sleds, base and segments are the stubs'. */
     uint8_t *states;         /* By function. */
     struct live_head *heads; /* By sled. */
     uint8_t head_sizes[SLED_KIND_COUNT];
@@ -49,6 +62,7 @@ struct live_code {
     const char *refusal;
     const char *event_refusal; /* Why an event sled stays off, if any does. */
     uint32_t disturbed;        /* Sleds that could not go on, as someone else had changed them. */
+    uint32_t stuck;            /* How often a function has become LIVE_STUCK. */
 };
 
 /* The segment of this type that holds the address, or NULL. */

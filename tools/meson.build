@@ -18,8 +18,36 @@ tool_sources += files(
   'cc/gcc/step.c',
   'cc/gcc/x86_64.c',
 )
-code_sources = files('code/arch/aarch64/decode.c', 'code/arch/x86_64/decode.c', 'code/decoder.c')
-tool_sources += code_sources + files('sleds/binary.c', 'sleds/command.c', 'sleds/ways_out.c')
+code_sources = files(
+  'code/arch/aarch64/decode.c',
+  'code/arch/x86_64/decode.c',
+  'code/decoder.c',
+  'code/exits.c',
+  'code/flow.c',
+  'code/frames.c',
+  'code/image.c',
+  'code/owners.c',
+  'code/rules.c',
+  'code/survey.c',
+  'code/sweep.c',
+  'code/targets.c',
+)
+plan_sources = files(
+  'plan/arch/aarch64/stub.c',
+  'plan/arch/x86_64/stub.c',
+  'plan/planner.c',
+  'plan/stubs.c',
+  'plan/unwind.c',
+  'plan/windows.c',
+)
+tool_sources += code_sources + plan_sources
+tool_sources += files(
+  'sleds/binary.c',
+  'sleds/command.c',
+  'sleds/selection.c',
+  'sleds/sledless.c',
+  'sleds/ways_out.c',
+)
 tool_sources += files(
   'record/child.c',
   'record/closing.c',

@@ -71,11 +71,29 @@ def maps():
     yield program.read_bytes()
 
 
+def plans():
+    source = ROOT / "tests/programs/compilers/shapes.c"
+    small = [
+        "-nostdlib",
+        "-Wl,-z,noseparate-code,-z,max-page-size=4096,--unresolved-symbols=ignore-all",
+    ]
+    program = Path(sys.argv[2], "program")
+    for compiler in "gcc", "clang-22", "aarch64-linux-gnu-gcc":
+        for flags in (
+            ["-O2", "-shared", "-fPIC", "-fexceptions"],
+            ["-Os", "-no-pie", "-fno-pie", "-s"],
+        ):
+            run(compiler, *flags, *small, source, "-o", program)
+            yield program.read_bytes()
+
+
 def options():
     yield b"ring=64M output='a b.xray' only=f* skip=\"g h\" off=1 min-duration=1.5ms"
     yield b"budget=2.5% trigger='handle*>5ms' trigger-files=3 control=1"
 
 
 target, folder = sys.argv[1:]
-for number, seed in enumerate({"log": logs, "map": maps, "options": options}[target]()):
+for number, seed in enumerate(
+    {"log": logs, "map": maps, "plan": plans, "options": options}[target]()
+):
     Path(folder, f"seed-{number}").write_bytes(seed)

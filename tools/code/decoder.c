@@ -1,5 +1,6 @@
 #include "tools/code/decoder.h"
 
+#include "fdr/base/hash.h"
 #include "tools/base/array.h"
 #include "tools/base/message.h"
 #include "tools/code/arch/arch.h"
@@ -8,17 +9,24 @@
 #include <stdlib.h>
 
 /* Capstone takes about a microsecond for an instruction, and compilers use few shapes. So the known
- * shapes are kept in a tree with one level for each byte of their keys. */
-enum { NODE_LIMIT = 1 << 16, IS_SHAPE = 1 << 30 };
+ * shapes are kept: in a hash table if the keys are words, else in a tree with a level for each
+ * byte. */
+enum { WORD_SLOTS = 1 << 17, NODE_LIMIT = 1 << 16, IS_SHAPE = 1 << 30 };
 
 struct node {
     uint32_t next[UINT8_MAX + 1]; /* 0, a node's index, or IS_SHAPE and a shape's index. */
+};
+
+struct word_slot {
+    struct shape shape;
+    uint32_t key;
 };
 
 struct decoder {
     const struct decoder_arch *arch;
     csh capstone;
     cs_insn *found;
+    struct word_slot *words;
     struct node *nodes;
     struct shape *shapes;
     size_t node_count, shape_count;
@@ -33,7 +41,10 @@ struct decoder *decoder_new(uint16_t machine)
         error = cs_option(decoder->capstone, CS_OPT_DETAIL, CS_OPT_ON);
     if (error != CS_ERR_OK || !(decoder->found = cs_malloc(decoder->capstone)))
         fail(EXIT_FAILURE, "cannot start capstone: %s", cs_strerror(error));
-    decoder->nodes = array_new(NODE_LIMIT, sizeof *decoder->nodes); /* Few are ever touched. */
+    if (decoder->arch->key_of)
+        decoder->words = array_new(WORD_SLOTS, sizeof *decoder->words);
+    else
+        decoder->nodes = array_new(NODE_LIMIT, sizeof *decoder->nodes); /* Few are ever touched. */
     decoder->node_count = 1;
     return decoder;
 }
@@ -42,6 +53,7 @@ void decoder_free(struct decoder *decoder)
 {
     cs_free(decoder->found, 1);
     cs_close(&decoder->capstone);
+    free(decoder->words);
     free(decoder->nodes);
     free(decoder->shapes);
     free(decoder);
@@ -65,9 +77,20 @@ static const cs_insn *ask_capstone(struct decoder *decoder, struct bytes code, u
                : NULL;
 }
 
+static struct word_slot *slot_for(const struct decoder *decoder, const void *key, uint32_t *word)
+{
+    memcpy(word, key, sizeof *word);
+    return &decoder->words[hash_word(0, *word) % WORD_SLOTS];
+}
+
 static const struct shape *recall(const struct decoder *decoder, struct bytes code)
 {
-    uint32_t next = 0;
+    uint32_t next = 0, word;
+    if (decoder->words) {
+        const struct word_slot *slot =
+            code.size < sizeof word ? NULL : slot_for(decoder, code.start, &word);
+        return slot && slot->shape.key_size && slot->key == word ? &slot->shape : NULL;
+    }
     for (size_t i = 0; i < code.size; i++) {
         next = decoder->nodes[next].next[(uint8_t)code.start[i]];
         if (next & IS_SHAPE)
@@ -80,6 +103,12 @@ static const struct shape *recall(const struct decoder *decoder, struct bytes co
 
 static void remember(struct decoder *decoder, const uint8_t *key, const struct shape *shape)
 {
+    if (decoder->words) {
+        uint32_t word;
+        struct word_slot *slot = slot_for(decoder, key, &word);
+        *slot = (struct word_slot){*shape, word};
+        return;
+    }
     uint32_t *next = &decoder->nodes[0].next[key[0]];
     for (size_t i = 1; i < shape->key_size; i++) {
         if (!*next && decoder->node_count == NODE_LIMIT)
@@ -97,11 +126,18 @@ void decoder_read(struct decoder *decoder, struct bytes code, uint64_t address,
 {
     const struct decoder_arch *arch = decoder->arch;
     const uint8_t *bytes = (const uint8_t *)code.start;
+    uint32_t word;
+    if (arch->key_of && code.size >= sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        word = arch->key_of(word);
+        code = (struct bytes){(const char *)&word, sizeof word};
+    }
+    const uint8_t *key = (const uint8_t *)code.start;
     const struct shape *shape = recall(decoder, code);
     struct shape fresh;
     if (!shape && code.size >= arch->unit &&
-        arch->describe(ask_capstone(decoder, code, 0), bytes, &fresh)) {
-        remember(decoder, bytes, &fresh);
+        arch->describe(ask_capstone(decoder, code, 0), key, &fresh)) {
+        remember(decoder, key, &fresh);
         shape = &fresh;
     }
     if (!shape || shape->instruction.size > code.size) {

@@ -39,15 +39,18 @@ enum trait {
     USES_RED_ZONE = 1 << 8, /* and lies below it. */
     GROWS_STACK = 1 << 9,
     SHRINKS_STACK = 1 << 10,
-    LOADS = 1 << 11,  /* `result` becomes a whole word of memory, an address or a constant. */
-    COPIES = 1 << 12, /* `result` becomes `source`. */
-    SUMS = 1 << 13,   /* `result` becomes the sum of two registers. */
+    LOADS = 1 << 11,       /* `result` becomes a whole word of memory, an address or a constant. */
+    COPIES = 1 << 12,      /* `result` becomes `source`. */
+    SUMS = 1 << 13,        /* `result` becomes the sum of two registers. */
+    OFFSETS = 1 << 14,     /* AArch64: `result` becomes `source` plus `target`. */
+    SETS_STACK = 1 << 15,  /* The stack pointer becomes `source`, or is loaded. */
+    SAVES_STACK = 1 << 16, /* `result` becomes the stack pointer. */
 };
 
 struct instruction {
     uint64_t address;
     uint64_t target;
-    uint16_t traits;
+    uint32_t traits;
     uint8_t size;
     uint8_t step;
     uint8_t reference;

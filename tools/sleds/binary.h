@@ -3,21 +3,15 @@
 #define TOOLS_SLEDS_BINARY_H
 
 #include "patcher/arch.h"
-#include "tools/code/decoder.h"
-
-struct code_range {
-    uint64_t start, end;
-    const uint8_t *bytes; /* For a segment. */
-    const char *name;     /* For a cold part. */
-};
+#include "tools/code/flow.h"
 
 struct binary {
     Elf *elf;
     struct sled_map map;
-    struct decoder *decoder;
-    struct code_range *segments, *cold_parts;
-    size_t segment_count, cold_part_count;
-    bool has_symbols;      /* A full symbol table, which says where each function lies. */
+    struct image image;
+    struct survey survey;
+    const char *failure;   /* Why the survey has no parts, or NULL. */
+    struct flow flow;      /* The one that was read last. */
     struct bytes untraced; /* Zero-terminated notes from `luge cc`, each "NAME: REASON". */
 };
 
@@ -25,14 +19,9 @@ struct binary {
 void binary_open(struct binary *binary, const char *path);
 void binary_close(struct binary *binary);
 
-/* The bytes from an address to the end of its executable segment; none outside one. */
-struct bytes binary_code(const struct binary *binary, uint64_t address);
-
 struct sled_site binary_site(const struct binary *binary, const struct sled *sled);
 
-/* The part that the compiler split off a function, as NAME.cold or NAME.__part.N, and that holds or
- * ends at `address`. Of several, `function`'s own. */
-const struct code_range *binary_cold_part(const struct binary *binary, uint64_t address,
-                                          const char *function);
+/* Appends a function's name, safe for a terminal. */
+void binary_put_name(struct text *out, const char *raw_name, bool keeps_raw);
 
 #endif

@@ -1,10 +1,10 @@
-/* `luge sleds`: lists, checks and disassembles the sleds of a program or library. */
-#include "patcher/globs.h"
+/* `luge sleds`: lists, checks and disassembles the sleds of a program or library, or says which of
+ * its functions can be traced without. */
 #include "tools/base/flags.h"
 #include "tools/base/message.h"
 #include "tools/commands.h"
-#include "tools/names/demangle.h"
 #include "tools/names/missing.h"
+#include "tools/sleds/sledless.h"
 #include "tools/sleds/ways_out.h"
 
 #include <inttypes.h>
@@ -25,23 +25,14 @@ static const char *kind_name(uint8_t kind)
     return kind < SLED_KIND_COUNT ? names[kind] : "unknown";
 }
 
-static void put_name(struct listing *listing, const char *raw)
-{
-    struct text plain = {0};
-    if (listing->no_demangle || !demangle(raw, false, &plain))
-        text_put(&plain, *raw ? raw : "(no symbol)");
-    text_printable(&listing->out, (struct bytes){plain.start, plain.size});
-    text_free(&plain);
-}
-
 /* The instructions from `address` to `end`. A run of equal ones is written once, with a count. */
 static void put_code(struct listing *listing, uint64_t address, uint64_t end)
 {
     struct text *out = &listing->out;
     for (const char *separator = ""; address < end; separator = "; ") {
         text_put(out, separator);
-        struct bytes code = binary_code(&listing->binary, address);
-        size_t size = decoder_print(listing->binary.decoder, code, address, out), count = 1;
+        struct bytes code = image_code(&listing->binary.image, address);
+        size_t size = decoder_print(listing->binary.survey.decoder, code, address, out), count = 1;
         if (!size) {
             text_put(out, "(no instruction)");
             return;
@@ -87,7 +78,7 @@ static void put_function(struct listing *listing, uint32_t index)
     size_t faults_before = listing->faults;
     listing->out.size = 0;
     text_format(&listing->out, "%" PRIu32 " ", index + 1);
-    put_name(listing, sled_map_name(map, index));
+    binary_put_name(&listing->out, sled_map_name(map, index), listing->no_demangle);
     text_put(&listing->out, "\n");
     for (uint32_t i = 0; i < function->sled_count; i++)
         put_sled(listing, &map->sleds[function->first_sled + i],
@@ -131,8 +122,19 @@ static void put_summary(const struct listing *listing)
     if (listing->unchecked)
         printf("The ways out of %zu function%s were not all checked: %s.\n", listing->unchecked,
                plural(listing->unchecked),
-               listing->binary.has_symbols ? "a size is missing, or capstone lacks an instruction"
-                                           : "the file is stripped");
+               listing->binary.failure ? listing->binary.failure
+                                       : "not all of their control flow is known");
+}
+
+static void put_sleds(struct listing *listing, const struct selection *selection)
+{
+    const struct sled_map *map = &listing->binary.map;
+    for (uint32_t i = 0; i < map->function_count; i++)
+        if (map->functions[i].sled_count && is_selected(selection, sled_map_name(map, i)))
+            put_function(listing, i);
+    put_untraced(listing);
+    selection_check(selection, "with sleds", "add --patch for the functions without");
+    put_summary(listing);
 }
 
 int sleds_command(int argc, char **argv)
@@ -141,13 +143,19 @@ int sleds_command(int argc, char **argv)
         "luge sleds BINARY [GLOB...] [OPTIONS]",
         "Lists and disassembles the sleds of a program or library, for either CPU. Exits with 1 "
         "if\n"
-        "one cannot be patched, or if a function has a way out with no sled. Globs pick functions.",
-        "  luge sleds ./app 'parse*'\n",
+        "one cannot be patched, or if a function has a way out with no sled. For a file without "
+        "sleds,\n"
+        "says which functions `luge record --patch` can trace, and why not the others. Globs pick\n"
+        "functions.",
+        "  luge sleds ./app 'parse*'\n"
+        "  luge sleds /usr/bin/git --patch --faults\n",
     };
     struct listing listing = {0};
     struct words debug_dirs = {0};
+    bool sledless = false;
     const struct flag flags[] = {
         {"faults", NULL, flag_switch, &listing.faults_only, "List only what is wrong"},
+        {"patch", NULL, flag_switch, &sledless, "List the functions that have no sleds"},
         {"no-demangle", NULL, flag_switch, &listing.no_demangle, "Show raw symbol names"},
         {"debug-dir", "DIR", flag_words, &debug_dirs, "Also look here for its debug file"},
         {0},
@@ -157,28 +165,27 @@ int sleds_command(int argc, char **argv)
     if (!operands.count)
         fail(EXIT_USAGE, "name a program or library, as in `luge sleds ./app`");
     const char *path = operands.items[0];
-    size_t glob_count = operands.count - 1;
-    struct glob_set *globs = glob_set_new((char *const *)operands.items + 1, glob_count);
-    if (!globs)
+    struct selection selection = {operands.items + 1, operands.count - 1, NULL};
+    if (!(selection.set = glob_set_new((char *const *)selection.globs, selection.count)))
         fail(EXIT_FAILURE, "out of memory");
 
     binary_open(&listing.binary, path);
-    names_find_missing(&listing.binary.map, path, 0, debug_dirs);
-    const struct sled_map *map = &listing.binary.map;
-    for (uint32_t i = 0; i < map->function_count; i++)
-        if (map->functions[i].sled_count &&
-            (!glob_count || glob_set_match(globs, sled_map_name(map, i))))
-            put_function(&listing, i);
-    put_untraced(&listing);
-    if (!map->function_count)
-        fail(EXIT_FAILURE, "%s has no sleds; build it with `luge cc`", path);
-    for (size_t i = 0; i < glob_count; i++)
-        if (!glob_set_was_matched(globs, i))
-            fail(EXIT_FAILURE, "no function with sleds matches '%s'; leave it out to list them all",
-                 operands.items[i + 1]);
-    put_summary(&listing);
+    bool has_sleds = listing.binary.map.function_count;
+    if (!has_sleds && listing.faults_only && !sledless)
+        fail(EXIT_FAILURE, "%s has no sleds; build it with `luge cc`, or see `luge sleds --patch`",
+             path);
+    if (!has_sleds && !sledless && !listing.binary.failure)
+        say("%s has no sleds; build it with `luge cc`, or use `luge record --patch`", path);
+    if (has_sleds && !sledless) {
+        names_find_missing(&listing.binary.map, path, 0, debug_dirs);
+        put_sleds(&listing, &selection);
+    } else {
+        sledless_list(&listing.binary,
+                      &(struct sledless_request){path, debug_dirs, &selection, listing.faults_only,
+                                                 listing.no_demangle});
+    }
 
-    glob_set_free(globs);
+    glob_set_free(selection.set);
     binary_close(&listing.binary);
     text_free(&listing.out);
     free(operands.items);

@@ -7,7 +7,7 @@
 struct ways_out {
     uint64_t *unrecorded; /* Their addresses. The caller frees this. */
     size_t count;
-    bool is_complete; /* False if the function's extent or one of its instructions is unknown. */
+    bool is_complete; /* False if not all of the function's control flow is known. */
 };
 
 struct ways_out ways_out_find(struct binary *binary, uint32_t function);

@@ -111,8 +111,8 @@ def test_a_tool_that_runs_after_the_link_is_named(command, flags, cause):
 def test_a_file_that_never_had_sleds_is_blamed_on_no_tool():
     GCC.build(SHAPES, "-fno-xray-instrument", "-fuse-ld=gold")
     run("llvm-strip", "--strip-sections", "shapes", "-o", "bare")
-    for program in "shapes", "bare":
-        assert "has no sleds; build it" in luge("sleds", program, status=1).stderr
+    for program, status in ("shapes", 0), ("bare", 1):
+        assert "has no sleds; build it" in luge("sleds", program, status=status).stderr
 
 
 def test_a_packed_file_is_named():

@@ -76,7 +76,9 @@ int second(int x) { return x ? x + 1 : rare(x) + 2; }
 def test_an_empty_cold_part_is_not_taken_for_its_neighbour():
     source = write("cold.c", EMPTY_COLD_PART)
     library = GCC.build(source, "-shared", "-fPIC", "-fno-toplevel-reorder")
-    assert luge("sleds", "--faults", library).stdout == "x86-64: 2 functions, 5 sleds, 0 faults\n"
+    assert luge("sleds", "--faults", library).stdout.startswith(
+        "x86-64: 2 functions, 5 sleds, 0 faults\n"
+    )
 
 
 def test_a_damaged_sled_is_reported(native):
@@ -88,9 +90,19 @@ def test_a_damaged_sled_is_reported(native):
     assert "ret; nop (2 times)" in fault and fault.endswith("its bytes are not an idle sled's")
 
 
-def test_a_stripped_file_says_what_was_not_checked():
-    listing = luge("sleds", GCC.build(SOURCES / "shapes.c", "-s")).stdout
-    assert "1 (no symbol)" in listing and listing.endswith("the file is stripped.\n")
+def test_a_stripped_file_is_checked_too():
+    flags = [SOURCES / "shapes.c", "-fxray-instrumentation-bundle=function-entry"]
+    named = luge("sleds", GCC.build(*flags), status=1).stdout
+    stripped = luge("sleds", GCC.build(*flags, "-s"), status=1).stdout
+    assert "1 (no symbol)" in stripped
+    assert stripped.count("FAULT") == named.count("FAULT") > 10
+
+
+def test_a_file_without_unwind_tables_says_what_was_not_checked():
+    program = GCC.build(
+        SOURCES / "shapes.c", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"
+    )
+    assert "were not all checked" in luge("sleds", program).stdout
 
 
 def test_a_name_cannot_drive_the_terminal(native):
@@ -101,13 +113,13 @@ def test_a_name_cannot_drive_the_terminal(native):
 def test_files_without_sleds_get_a_reason(native):
     native.build(SOURCES / "shapes.c", "-c", output="shapes.o")
     for path, reason in [
-        ("/bin/sh", "has no sleds; build it with `luge cc`"),
         ("shapes.o", "not a linked executable or shared library"),
         (SOURCES / "shapes.c", "not an ELF file"),
         (".", "not an ELF file"),
         ("absent", "No such file"),
     ]:
         assert reason in luge("sleds", path, status=1).stderr
+    assert "has no sleds; build" in luge("sleds", "--faults", "/bin/sh", status=1).stderr
     assert "name a program" in luge("sleds", status=2).stderr
 
 

@@ -19,6 +19,9 @@ struct decoder_arch {
     cs_mode mode;
     uint8_t unit; /* Of instruction sizes. */
 
+    /* For a CPU whose numbers lie within the instruction's word: clears them. Otherwise NULL. */
+    uint32_t (*key_of)(uint32_t word);
+
     /* `found` was decoded from `code` at address 0, and is NULL if capstone refused. Returns false
      * for what is no instruction. */
     bool (*describe)(const cs_insn *found, const uint8_t *code, struct shape *shape);

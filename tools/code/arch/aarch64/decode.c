@@ -101,14 +101,15 @@ static void describe_effect(const cs_insn *found, struct instruction *instructio
         instruction->traits |= LOADS;
         break;
     case ARM64_INS_ADD:
-        instruction->traits |= on_stack ? SHRINKS_STACK : last ? SUMS : LOADS;
+        instruction->traits |= on_stack ? SHRINKS_STACK : last ? SUMS : LOADS | OFFSETS;
+        instruction->source = register_operand(detail, 1);
         break;
     case ARM64_INS_SUB:
         instruction->traits |= on_stack ? GROWS_STACK : 0;
         break;
     case ARM64_INS_MOV:
         instruction->source = last;
-        instruction->traits |= last ? COPIES : LOADS;
+        instruction->traits |= on_stack ? SETS_STACK : last ? COPIES : LOADS;
         break;
     case ARM64_INS_CSEL: /* As between two pointers, it computes nothing. */
     case ARM64_INS_LDR:
@@ -149,7 +150,6 @@ static bool describe(const cs_insn *found, const uint8_t *code, struct shape *sh
     if (!found || (word & 0xfe000800) == 0xd6000800)
         return describe_newer(word, instruction);
 
-    const cs_arm64 *detail = &found->detail->arm64;
     instruction->traits |= flag_traits(found, ARM64_REG_NZCV);
     describe_step(found, instruction);
     if (instruction->step == STEP_ON)
@@ -158,22 +158,60 @@ static bool describe(const cs_insn *found, const uint8_t *code, struct shape *sh
         instruction->reference = REFERS_TO_MEMORY;
         instruction->traits |= IS_PINNED;
     }
-    if (!instruction->reference)
-        return true;
-    const cs_arm64_op *last = &detail->operands[detail->op_count - 1];
-    instruction->target = (uint64_t)last->imm;
-    return last->type == ARM64_OP_IMM;
+    return true;
+}
+
+/* The groups of encodings that hold a number, and where. */
+static const struct number {
+    uint32_t mask, value;
+    uint8_t low, bits;
+} numbers[] = {
+    {0x7c000000, 0x14000000, 0, 26},  /* b, bl */
+    {0xff000000, 0x54000000, 5, 19},  /* b.cond */
+    {0x7e000000, 0x34000000, 5, 19},  /* cbz, cbnz */
+    {0x7e000000, 0x36000000, 5, 14},  /* tbz, tbnz */
+    {0x3b000000, 0x18000000, 5, 19},  /* A literal's load. */
+    {0x1f000000, 0x10000000, 5, 19},  /* adr, adrp; two more bits stand apart. */
+    {0x3b000000, 0x39000000, 10, 12}, /* A load or store with an unsigned offset. */
+    {0x1f800000, 0x12800000, 5, 16},  /* movz, movn, movk */
+    {0x1f800000, 0x11000000, 11, 11}, /* add, sub; one bit stays, as with 0 they are a `mov`. */
+};
+
+static const struct number *number_in(uint32_t word)
+{
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        if ((word & numbers[i].mask) == numbers[i].value)
+            return &numbers[i];
+    return NULL;
+}
+
+static uint32_t key_of(uint32_t word)
+{
+    const struct number *number = number_in(word);
+    if (!number)
+        return word;
+    uint32_t field = ((1U << number->bits) - 1) << number->low;
+    return (word & ~field) | (number->low == 11 && word & field ? 1 << 10 : 0);
 }
 
 static void complete(const struct shape *shape, const uint8_t *code,
                      struct instruction *instruction)
 {
-    (void)shape, (void)code;
-    if (instruction->reference == REFERS_TO_PAGE)
-        instruction->target += instruction->address & ~(uint64_t)PAGE_MASK;
-    else if (instruction->reference)
-        instruction->target += instruction->address;
+    uint32_t word;
+    memcpy(&word, code, WORD);
+    if (shape->instruction.traits & OFFSETS)
+        instruction->target = word >> 10 & PAGE_MASK;
+    const struct number *number = instruction->reference ? number_in(word) : NULL;
+    if (!number)
+        return;
+    int64_t words = (int32_t)(word << (32 - number->low - number->bits)) >> (32 - number->bits);
+    uint64_t distance = (uint64_t)words * WORD;
+    if (instruction->reference == REFERS_TO_ADDRESS || instruction->reference == REFERS_TO_PAGE)
+        distance |= word >> 29 & 3;
+    instruction->target = instruction->reference == REFERS_TO_PAGE
+                              ? (instruction->address & ~(uint64_t)PAGE_MASK) + (distance << 12)
+                              : instruction->address + distance;
 }
 
-const struct decoder_arch decoder_arch_aarch64 = {CS_ARCH_ARM64, CS_MODE_ARM, WORD, describe,
-                                                  complete};
+const struct decoder_arch decoder_arch_aarch64 = {CS_ARCH_ARM64, CS_MODE_ARM, WORD,
+                                                  key_of,        describe,    complete};

@@ -107,6 +107,8 @@ static void describe_effect(const cs_insn *found, struct instruction *instructio
     case X86_INS_MOV:
     case X86_INS_MOVABS:
         instruction->source = second;
+        instruction->traits |= on_stack & SETS_STACK;
+        instruction->traits |= first && second == number_of(X86_REG_RSP) ? SAVES_STACK : 0;
         if (detail->operands[0].size == sizeof(uint64_t) || has_constant(detail))
             instruction->traits |= second ? COPIES : LOADS;
         break;
@@ -213,4 +215,5 @@ static void complete(const struct shape *shape, const uint8_t *code,
         instruction->traits |= USES_RED_ZONE;
 }
 
-const struct decoder_arch decoder_arch_x86_64 = {CS_ARCH_X86, CS_MODE_64, 1, describe, complete};
+const struct decoder_arch decoder_arch_x86_64 = {CS_ARCH_X86, CS_MODE_64, 1,
+                                                 NULL,        describe,   complete};

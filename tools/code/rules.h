@@ -1,0 +1,69 @@
+/* Runs call frame instructions: the rules by which an unwinder finds the caller, at each address.
+ * libdw's dwarf_cfi_addrframe() would run them from the start for every address. */
+#ifndef TOOLS_CODE_RULES_H
+#define TOOLS_CODE_RULES_H
+
+#include "tools/code/dwarf_reader.h"
+#include "tools/code/frames.h"
+
+struct rule {
+    /* The instruction that states it with `offset` in bytes: DW_CFA_def_cfa_sf,
+     * DW_CFA_offset_extended_sf, DW_CFA_val_offset_sf, or one that has no offset. */
+    uint8_t kind;
+    uint8_t column;
+    int64_t offset; /* For DW_CFA_register, the other column. */
+    struct bytes expression;
+};
+
+enum { RULES_MAX = 40, REMEMBERED_MAX = 8 };
+
+struct rules {
+    struct rule frame; /* For the CFA, the caller's stack pointer. */
+    bool is_return_signed;
+    size_t count;
+    struct rule columns[RULES_MAX];
+};
+
+struct rules_cursor {
+    struct rules now;
+    bool failed; /* An instruction is damaged or unknown. */
+    const struct frame_entry *entry;
+    struct dwarf_reader reader;
+    uint64_t address; /* From which the instructions that are left apply. */
+    size_t depth;
+    struct rules initial, remembered[REMEMBERED_MAX];
+};
+
+void rules_start(struct rules_cursor *cursor, const struct frame_entry *entry);
+
+/* Addresses must not go down. */
+const struct rules *rules_at(struct rules_cursor *cursor, uint64_t address);
+
+/* NULL if the column has no rule. */
+const struct rule *rules_find(const struct rules *rules, uint8_t column);
+
+/* Copies only the part in use. */
+void rules_copy(struct rules *to, const struct rules *from);
+
+/* The rules that hold at a function's first instruction. */
+void rules_on_entry(struct rules *rules, uint16_t machine);
+
+static inline uint8_t rules_return_column(uint16_t machine)
+{
+    return machine == EM_X86_64 ? 16 : 30;
+}
+
+static inline bool rules_follow_stack_pointer(const struct rules *rules, uint16_t machine)
+{
+    return rules->frame.kind == DW_CFA_def_cfa_sf &&
+           rules->frame.column == (machine == EM_X86_64 ? 7 : 31);
+}
+
+/* Whether the stack pointer is where it was on entry. */
+static inline bool rules_are_frameless(const struct rules *rules, uint16_t machine)
+{
+    return rules_follow_stack_pointer(rules, machine) &&
+           rules->frame.offset == (machine == EM_X86_64 ? 8 : 0);
+}
+
+#endif
