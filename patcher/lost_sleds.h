@@ -6,7 +6,7 @@
 
 /* What a file tells of the tools that made it. */
 struct makers {
-    bool is_gold, is_bolt;
+    bool is_gold;
     bool links_luge;
 };
 

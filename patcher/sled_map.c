@@ -20,7 +20,7 @@ struct sections {
     Elf_Scn *symbols;
     Elf_Scn *comment;
     Elf_Scn *dynamic_strings;
-    bool has_patchable_entries;
+    bool has_patchable_entries, is_from_bolt;
     struct makers makers;
 };
 
@@ -70,7 +70,7 @@ static struct sections find_sections(struct sled_map *map, Elf *elf)
         if (header.sh_type == SHT_NOTE) {
             read_notes(map, elf_getdata(section, NULL));
             found.makers.is_gold |= strcmp(name, ".note.gnu.gold-version") == 0;
-            found.makers.is_bolt |= strcmp(name, ".note.bolt_info") == 0;
+            found.is_from_bolt |= strcmp(name, ".note.bolt_info") == 0;
         } else if (header.sh_type == SHT_SYMTAB ||
                    (header.sh_type == SHT_DYNSYM && !found.symbols)) {
             found.symbols = section;
@@ -182,9 +182,12 @@ static const char *read_map(struct sled_map *map, Elf *elf, const struct section
     size_t count = entries->d_size / sizeof(struct map_entry);
     if (!count || entries->d_size % sizeof(struct map_entry) || count > UINT32_MAX)
         return "its xray_instr_map section has a wrong size";
-    if (sections->makers.is_bolt)
-        return "BOLT has moved its code and left the sled map behind; trace the file that BOLT "
-               "started from";
+    if (sections->is_from_bolt) {
+        map->loss =
+            "BOLT has moved its code and left the sled map behind; trace the file that BOLT "
+            "started from, or use `luge record --patch`";
+        return NULL;
+    }
     map->sleds = table_allocate(count * sizeof *map->sleds);
     map->functions = table_allocate(count * sizeof *map->functions);
     struct function_index index = function_index_new(count);
@@ -215,7 +218,8 @@ const char *sled_map_read(struct sled_map *map, Elf *elf)
     const Elf_Data *entries = elf_rawdata(sections.map, NULL);
     if (!sections.map || (entries && entries->d_size == 0)) {
         sections.makers.links_luge = mentions(sections.dynamic_strings, "libluge.so");
-        return lost_sleds_cause(map, elf, sections.makers);
+        map->loss = lost_sleds_cause(map, elf, sections.makers);
+        return NULL;
     }
     map->has_clang14 = mentions(sections.comment, "clang version 14.");
     map->has_patchable_entries = sections.has_patchable_entries;

@@ -60,6 +60,7 @@ struct sled_map {
     bool has_bti;               /* The loader guards its code with PROT_BTI where the CPU can. */
     bool has_clang14;           /* Whose event sleds are unsafe on x86-64. */
     bool has_patchable_entries; /* Some code was built with -fpatchable-function-entry. */
+    const char *loss;           /* Why the map is empty, if the file was built with sleds. */
     uint64_t section_address;
     struct sled *sleds;
     uint32_t sled_count;
@@ -72,8 +73,7 @@ struct sled_map {
 };
 
 /* Reads the map of an executable or shared library; a file without sleds gives an empty one. The
- * map owns its memory and outlives `elf`. Returns NULL, or the reason for failing, which may be
- * that a later tool has made the sleds useless. */
+ * map owns its memory and outlives `elf`. Returns NULL, or the reason for failing. */
 const char *sled_map_read(struct sled_map *map, Elf *elf);
 
 /* The same, for a file by name. */

@@ -4,6 +4,7 @@
 #include "runtime/os/loaded_file.h"
 #include "runtime/os/loader.h"
 #include "runtime/os/mappings.h"
+#include "runtime/os/notice.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -169,5 +170,7 @@ const char *module_read(struct module *module, const struct dl_phdr_info *loaded
     }
     if (!module->path)
         module->path = strdup(*loaded->dlpi_name ? loaded->dlpi_name : program_invocation_name);
+    if (module->path && module->map.loss)
+        warning("the sleds of %s cannot be used: %s", module->path, module->map.loss);
     return module->path ? search.failure : "out of memory";
 }

@@ -36,6 +36,8 @@ const char *symbols_read_elf(struct symbols *symbols, int fd)
     const char *failure = sled_map_read(&symbols->map, elf);
     elf_end(elf);
     symbols->module.build_id_size = symbols->map.build_id_size;
+    if (symbols->map.loss)
+        return symbols->map.loss;
     if (!failure && !symbols->map.function_count)
         return "it has no xray_instr_map section; build it with `luge cc` or -fxray-instrument";
     return failure;

@@ -171,6 +171,8 @@ int sleds_command(int argc, char **argv)
 
     binary_open(&listing.binary, path);
     bool has_sleds = listing.binary.map.function_count;
+    if (listing.binary.map.loss && !sledless)
+        fail(EXIT_FAILURE, "the sleds of %s cannot be used: %s", path, listing.binary.map.loss);
     if (!has_sleds && listing.faults_only && !sledless)
         fail(EXIT_FAILURE, "%s has no sleds; build it with `luge cc`, or see `luge sleds --patch`",
              path);

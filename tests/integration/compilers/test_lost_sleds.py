@@ -106,6 +106,7 @@ def test_a_tool_that_runs_after_the_link_is_named(command, flags, cause):
     result = GCC.record("./changed")
     assert result.stdout == expected and cause in result.stderr
     assert cause in luge("sleds", "changed", status=1).stderr
+    assert cause in luge("extract", "changed", status=1).stderr
 
 
 def test_a_file_that_never_had_sleds_is_blamed_on_no_tool():
