@@ -5,6 +5,7 @@
 #include "patcher/live_kinds.h"
 #include "patcher/table.h"
 
+#include <errno.h>
 #include <linux/membarrier.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -30,9 +31,10 @@ static void wait_for_two_ticks(void)
     struct timespec tick = {0, 10 * NS_PER_MS};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     atomic_thread_fence(memory_order_seq_cst);
-    for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + 2 * (uint64_t)tick.tv_nsec;
-         clock_ns(CLOCK_MONOTONIC) < end;)
-        nanosleep(&tick, NULL);
+    /* Counted and not timed, since a filter may refuse the clock too. */
+    for (int ticks = 0; ticks < 2; ticks++)
+        for (struct timespec left = tick; nanosleep(&left, &left) && errno == EINTR;)
+            continue;
     atomic_thread_fence(memory_order_seq_cst);
 }
 

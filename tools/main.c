@@ -1,5 +1,7 @@
+#include "fdr/protocol/handover.h"
 #include "tools/base/message.h"
 #include "tools/commands.h"
+#include "tools/recorder/beside.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -84,6 +86,8 @@ int main(int argc, char **argv)
         print_help(stdout);
         return 0;
     }
+    if (!strcmp(name, RECORDER_FLAG))
+        return beside_main(argc - 2, argv + 2);
     if (!strcmp(name, "--version")) {
         puts("luge " LUGE_VERSION);
         return 0;

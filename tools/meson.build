@@ -55,6 +55,15 @@ tool_sources += files(
   'record/preload.c',
   'record/record.c',
   'record/remote.c',
+  'recorder/answers.c',
+  'recorder/beside.c',
+  'recorder/door.c',
+  'recorder/keeper.c',
+  'recorder/life.c',
+  'recorder/processes.c',
+  'recorder/recorder.c',
+  'recorder/saver.c',
+  'recorder/sweep.c',
 )
 tool_sources += files(
   'base/array.c',

@@ -14,14 +14,14 @@
 
 enum { CREATE_TRIES = 100, DISK_RESERVE_MAX = 1 << 30, DISK_RESERVE_DIVISOR = 20 };
 
-static bool still_named(int fd, const char *path)
+bool output_still_named(int fd, const char *path)
 {
     struct stat opened, named;
     return !fstat(fd, &opened) && !lstat(path, &named) && opened.st_dev == named.st_dev &&
            opened.st_ino == named.st_ino;
 }
 
-static bool lock(int fd, int kind)
+bool output_lock(int fd, int kind)
 {
     return !flock(fd, kind | LOCK_NB) || errno != EWOULDBLOCK;
 }
@@ -36,8 +36,8 @@ static int replace(const char *from, const char *to)
     return swapped ? unlink(from) : rename(from, to);
 }
 
-/* Frees the name, holding the earlier file's lock meanwhile so that no writer is robbed. */
-static int set_aside(const char *path)
+/* Holds the earlier file's lock meanwhile, so that a writer cannot lose its file. */
+int output_set_aside(const char *path)
 {
     char old[PATH_MAX];
     struct stat file;
@@ -47,13 +47,13 @@ static int set_aside(const char *path)
         return S_ISDIR(file.st_mode) ? -EISDIR : -ESPIPE;
     if (snprintf(old, sizeof old, "%s.old", path) >= PATH_MAX)
         return -ENAMETOOLONG;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int fd = open(path, O_RDONLY | OPEN_PLAINLY);
     if (fd < 0 && errno != ELOOP)
         return errno == ENOENT ? 0 : -errno;
     int error = 0;
-    if (fd >= 0 && !lock(fd, LOCK_SH))
+    if (fd >= 0 && !output_lock(fd, LOCK_SH))
         error = -EBUSY;
-    else if ((fd < 0 || still_named(fd, path)) &&
+    else if ((fd < 0 || output_still_named(fd, path)) &&
              (file.st_size ? (unlink(old), rename(path, old)) : unlink(path)))
         error = errno == ENOENT ? 0 : -errno;
     if (fd >= 0)
@@ -81,13 +81,13 @@ int output_create(const char *path)
     if (fd)
         return fd;
     for (int tries = 0; tries < CREATE_TRIES; tries++) {
-        int error = set_aside(path);
+        int error = output_set_aside(path);
         if (error)
             return error;
         fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (fd < 0 && errno != EEXIST)
             return -errno;
-        if (fd >= 0 && lock(fd, LOCK_EX) && still_named(fd, path))
+        if (fd >= 0 && output_lock(fd, LOCK_EX) && output_still_named(fd, path))
             return fd;
         if (fd >= 0)
             close(fd);
@@ -107,6 +107,23 @@ int output_draft(struct output_draft *draft, const char *path)
     return draft->fd < 0 ? -errno : 0;
 }
 
+bool output_ring_name(char ring[PATH_MAX], const char *path)
+{
+    const char *base = basename(path);
+    return snprintf(ring, PATH_MAX, "%.*s.%s.ring", (int)(base - path), path, base) < PATH_MAX;
+}
+
+bool output_has_users(const char *path)
+{
+    char ring[PATH_MAX];
+    int fd = output_ring_name(ring, path) ? open(ring, O_RDONLY | OPEN_PLAINLY) : -1;
+    if (fd < 0)
+        return false;
+    bool has_users = !output_lock(fd, LOCK_EX);
+    close(fd);
+    return has_users;
+}
+
 int output_publish(struct output_draft *draft, int error, bool own)
 {
     if (close(draft->fd) && !error)
@@ -114,7 +131,7 @@ int output_publish(struct output_draft *draft, int error, bool own)
     if (!draft->name[0])
         return error;
     if (!error && !own)
-        error = set_aside(draft->path);
+        error = output_has_users(draft->path) ? -EBUSY : output_set_aside(draft->path);
     if (!error && replace(draft->name, draft->path))
         error = -errno;
     if (error)
@@ -142,7 +159,7 @@ bool output_absolute(char absolute[PATH_MAX], const char *path)
 
 bool output_in_use(int fd)
 {
-    if (!lock(fd, LOCK_SH))
+    if (!output_lock(fd, LOCK_SH))
         return true;
     flock(fd, LOCK_UN);
     return false;
@@ -188,6 +205,6 @@ const char *output_trouble(int error)
     case ESPIPE:
         return "it is not a regular file; choose another output";
     default:
-        return strerrordesc_np(-error);
+        return strerrordesc_np(-error) ? strerrordesc_np(-error) : "Unknown error";
     }
 }

@@ -3,6 +3,7 @@
 #ifndef FDR_BASE_OUTPUT_H
 #define FDR_BASE_OUTPUT_H
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -11,6 +12,23 @@
 /* Creates the file and locks it, keeping an earlier one as PATH.old. Returns a descriptor, or
  * -EBUSY if a running process writes it. A device such as /dev/null is opened as it is. */
 int output_create(const char *path);
+
+/* Frees the name, keeping an earlier file as PATH.old; -EBUSY if a running process writes it. */
+int output_set_aside(const char *path);
+
+/* Flags that follow no link and never wait. */
+#define OPEN_PLAINLY (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
+
+bool output_still_named(int fd, const char *path);
+
+/* flock() that does not wait. On a file system without locks it succeeds. */
+bool output_lock(int fd, int kind);
+
+/* "a/b.xray" gives "a/.b.xray.ring", where its recording keeps the ring. False if too long. */
+bool output_ring_name(char ring[PATH_MAX], const char *path);
+
+/* Whether running processes record into that ring. */
+bool output_has_users(const char *path);
 
 /* A file that takes its name only when it is whole. */
 struct output_draft {

@@ -20,6 +20,7 @@ enum fdr_block_type {
     FDR_BLOCK_BUDGET = FDR_BLOCK_TYPE('B', 'U', 'D', 'G'),
     FDR_BLOCK_TRIGGER = FDR_BLOCK_TYPE('T', 'R', 'I', 'G'),
     FDR_BLOCK_WARNING = FDR_BLOCK_TYPE('W', 'A', 'R', 'N'),
+    FDR_BLOCK_DEATH = FDR_BLOCK_TYPE('D', 'I', 'E', 'D'),
     FDR_BLOCK_SUMMARY = FDR_BLOCK_TYPE('D', 'O', 'N', 'E'),
 };
 
@@ -104,6 +105,11 @@ struct FDR_PACKED fdr_trigger_block {
 };
 
 /* A warning block holds text alone: something that went untraced, and why. */
+
+/* A death block says that the program did not reach exit(). It stands just before the summary, and
+ * holds one of these characters. */
+enum fdr_death { FDR_NO_DEATH, FDR_DIED_EARLY = 'e', FDR_DIED_LATE = 'l' };
+enum { FDR_EARLY_DEATH_S = 600 };
 
 enum fdr_summary_flags {
     FDR_SUMMARY_RECOVERED = 1, /* The process died, or was still running, with the ring unsaved. */

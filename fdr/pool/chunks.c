@@ -1,318 +1,330 @@
 #include "fdr/pool/chunks.h"
 
-#include "fdr/base/futex.h"
 #include "fdr/base/relaxed.h"
-#include "fdr/pool/eviction.h"
-#include "fdr/pool/read.h"
+#include "fdr/pool/members.h"
+#include "fdr/pool/recorder.h"
+#include "fdr/pool/walk.h"
 
-#include <errno.h>
-#include <signal.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
-enum { BACKLOG_BYTES_MAX = 256 << 20, BACKLOG_BYTES_TO_WAKE = 512 << 10, ADOPTABLE_ROOM = 2048 };
-enum { WAIT_SLICE_MS = 20, PATIENCE_MS = 3000 };
-
-static bool change_state(struct pool_chunk *chunk, uint32_t from, uint32_t to)
-{
-    return atomic_compare_exchange_strong(&chunk->state, &from, to);
-}
-
-/* Returns the chunk's last segment, and adds up its calls. */
-static struct pool_segment *last_segment(const struct pool *pool, const struct pool_chunk *chunk,
-                                         uint64_t *calls)
-{
-    struct pool_walk walk = pool_walk_start(pool, chunk);
-    struct pool_piece piece = {0};
-    for (*calls = 0; pool_walk_next(&walk, &piece);)
-        *calls += piece.calls;
-    return (struct pool_segment *)piece.segment;
-}
-
-/* A chunk as it was when it was judged. The judge may have been asleep since. */
-struct candidate {
-    struct pool_chunk *chunk;
-    uint32_t generation, state;
+enum {
+    BACKLOG_BYTES_MAX = 256 << 20,
+    BACKLOG_BYTES_TO_WAKE = 512 << 10,
+    ROOM_WORTH_OFFERING = 640
 };
 
-static struct candidate look_at(struct pool_chunk *chunk)
+bool chunk_change(struct pool_chunk *chunk, union chunk_status from, enum chunk_state to,
+                  uint32_t holder)
 {
-    uint32_t generation = atomic_load(&chunk->generation);
-    return (struct candidate){chunk, generation, atomic_load(&chunk->state)};
+    union chunk_status next = {.state = to, .turn = from.turn + 1U, .holder = holder};
+    return atomic_compare_exchange_strong(&chunk->status, &from.word, next.word);
 }
 
-/* Takes the chunk if it is unchanged, dropping what it held. */
-static bool take(struct pool *pool, struct candidate candidate,
-                 const struct pool_claimant *claimant, struct pool_place *place)
+static void give_back(struct pool_chunk *chunk, enum chunk_state state, uint32_t holder)
 {
-    struct pool_chunk *chunk = candidate.chunk;
-    uint32_t state = candidate.state;
-    if (!change_state(chunk, state, CHUNK_CLAIMED))
+    chunk_change(chunk, chunk_status(chunk), state, holder);
+}
+
+/* A pool's pages that have rested may have been written back to its file. They fault again, and on
+ * some file systems need new space. */
+static bool may_have_been_written_back(const struct pool *pool, const struct pool_chunk *chunk)
+{
+    return PEEK(pool->header->ring_file.output_inode) &&
+           ticks_now() - chunk->sealed_ticks > pool->header->clock.ticks_per_second;
+}
+
+static void drop_contents(struct pool *pool, struct pool_chunk *chunk)
+{
+    _Atomic uint64_t *until = &pool->header->chunks.overwritten_until;
+    union chunk_reuse reuse = chunk_reuse(chunk);
+    reuse.overwritten_calls += pool_chunk_end(pool, chunk).calls;
+    reuse.generation++;
+    if (chunk->sealed_ticks > PEEK(*until))
+        *until = PEEK(chunk->sealed_ticks);
+    /* With the fence, tells pool_snapshot() that what it copied may be torn. */
+    chunk->reuse = reuse.word;
+    atomic_thread_fence(memory_order_release);
+    POKE(chunk->tail, 0);
+    POKE(chunk->pins, 0);
+    POKE(chunk->has_last_calls, false);
+}
+
+/* Takes the chunk if its status is still the one by which it was chosen, and empties it. */
+static bool take(struct pool *pool, struct pool_chunk *chunk, union chunk_status seen,
+                 const struct pool_claim *claim, struct pool_place *place)
+{
+    if (!chunk_change(chunk, seen, CHUNK_HELD, pool->image))
         return false;
-    if (state == CHUNK_UNUSED && !chunk->offset)
+    bool is_new = !chunk->offset;
+    if (is_new)
         chunk->offset = pool_allocate(pool, pool->shape.chunk_size);
     void *bytes = pool_at(pool, chunk->offset, pool->shape.chunk_size);
-    /* A thread that has filled one chunk will fill the next. And a file's pages that have rested
-     * may have been written back: they fault again, and on some file systems need new space. */
-    bool populates = state == CHUNK_UNUSED ? claimant->number
-                                           : pool->path && ticks_now() - chunk->sealed_ticks >
-                                                               pool->header->ticks_per_second;
-    if (!bytes || atomic_load(&chunk->pins) || chunk->generation != candidate.generation ||
+    /* A track that has filled one chunk will fill the next. */
+    bool populates = is_new ? !claim->may_share : may_have_been_written_back(pool, chunk);
+    if (!bytes || eviction_is_pinned(pool, chunk, seen.holder) ||
         (populates && !pool_populate(bytes, pool->shape.chunk_size))) {
-        atomic_store(&chunk->state, state);
+        give_back(chunk, seen.state, seen.holder);
         return false;
     }
-    if (state != CHUNK_UNUSED) {
-        uint64_t calls;
-        last_segment(pool, chunk, &calls);
-        chunk->overwritten_calls = calls;
-        chunk->overwritten_total = pool->header->overwritten_calls += calls;
-        if (chunk->sealed_ticks > PEEK(pool->header->overwritten_until))
-            pool->header->overwritten_until = PEEK(chunk->sealed_ticks);
-    }
-    /* With the fence, tells pool_snapshot() that what it copied may be torn. */
-    chunk->generation++;
-    atomic_thread_fence(memory_order_release);
+    drop_contents(pool, chunk);
     *place = (struct pool_place){chunk, NULL, bytes, pool->shape.chunk_size, NULL};
     return true;
 }
 
-static bool take_unused(struct pool *pool, const struct pool_claimant *claimant,
-                        struct pool_place *place)
+static bool take_unused(struct pool *pool, const struct pool_claim *claim, struct pool_place *place)
 {
     struct pool_header *header = pool->header;
     uint32_t used;
-    while ((used = atomic_load(&header->chunks_used)) < pool->shape.chunk_count) {
-        struct pool_chunk *chunk = &header->chunks[used];
-        bool taken = take(pool, (struct candidate){chunk, 0, CHUNK_UNUSED}, claimant, place);
-        if (!taken && atomic_load(&chunk->state) == CHUNK_UNUSED)
+    while ((used = header->chunks.used) < pool->shape.chunk_count) {
+        struct pool_chunk *chunk = &header->table[used];
+        union chunk_status seen = chunk_status(chunk);
+        bool taken = seen.state == CHUNK_UNUSED && take(pool, chunk, seen, claim, place);
+        if (!taken && chunk_status(chunk).state == CHUNK_UNUSED)
             return false; /* The disk is full. */
-        atomic_compare_exchange_strong(&header->chunks_used, &used, used + 1);
+        /* This is the cursor's first lap. */
+        if (atomic_compare_exchange_strong(&header->chunks.used, &used, used + 1))
+            header->eviction.cursor++;
         if (taken)
             return true;
     }
     return false;
 }
 
-/* Short-lived threads share chunks; one each would push everything else out of a ring. */
-static bool adopt_left(struct pool *pool, const struct pool_claimant *claimant,
-                       struct pool_place *place)
+/* Offers are a stack that may lose entries in a race. A lost one is only evicted with room left. */
+static void offer(struct pool *pool, const struct pool_chunk *chunk)
 {
-    struct pool_header *header = pool->header;
-    for (size_t i = 0; !claimant->number && i < COUNT(header->left_chunks); i++) {
-        uint32_t number =
-            PEEK(header->left_chunks[i]) ? atomic_exchange(&header->left_chunks[i], 0) : 0;
-        if (!number || number > pool->shape.chunk_count)
+    struct chunks_section *chunks = &pool->header->chunks;
+    uint32_t count = chunks->offer_count;
+    while (count < POOL_OFFERS &&
+           !atomic_compare_exchange_weak(&chunks->offer_count, &count, count + 1))
+        continue;
+    if (count < POOL_OFFERS)
+        chunks->offers[count] = (uint32_t)(chunk - pool->header->table) + 1;
+}
+
+/* Tracks that write little share chunks; one each would push everything else out of a ring. */
+static bool take_offer(struct pool *pool, const struct pool_claim *claim, struct pool_place *place)
+{
+    struct chunks_section *chunks = &pool->header->chunks;
+    for (uint32_t count; claim->may_share && (count = chunks->offer_count);) {
+        if (!atomic_compare_exchange_weak(&chunks->offer_count, &count, count - 1))
             continue;
-        struct pool_chunk *chunk = &header->chunks[number - 1];
-        if (!change_state(chunk, CHUNK_LEFT, CHUNK_LIVE))
+        uint32_t index = atomic_exchange(&chunks->offers[(count - 1) % POOL_OFFERS], 0) - 1;
+        if (index >= pool->shape.chunk_count)
             continue;
-        uint64_t calls;
-        struct pool_segment *last = last_segment(pool, chunk, &calls);
-        if (last && (*place = pool_place_after(pool, chunk, last)).room >= claimant->least_room) {
-            header->sealed_calls -= calls;
+        struct pool_chunk *chunk = &pool->header->table[index];
+        union chunk_status seen = chunk_status(chunk);
+        if (seen.state != CHUNK_SEALED || chunk->pins || !chunk->has_last_calls ||
+            !chunk_change(chunk, seen, CHUNK_HELD, pool->image))
+            continue;
+        struct pool_segment *last = pool_chunk_end(pool, chunk).segment;
+        if (last && (*place = pool_place_after(pool, chunk, last)).room >= claim->least_room)
             return true;
-        }
-        atomic_store(&chunk->state, CHUNK_LEFT);
+        give_back(chunk, CHUNK_SEALED, seen.holder);
     }
     return false;
 }
 
-static bool is_reusable(const struct pool *pool, uint32_t state)
+static bool is_reusable(const struct pool *pool, union chunk_status status)
 {
-    if (pool->shape.flags & POOL_DRAINED)
-        return state == CHUNK_DRAINED;
-    return state == CHUNK_SEALED || state == CHUNK_LEFT;
+    return status.state == (pool->shape.flags & POOL_DRAINED ? CHUNK_DRAINED : CHUNK_SEALED);
 }
 
-static bool evict(struct pool *pool, const struct pool_claimant *claimant, struct pool_place *place)
+static bool evict(struct pool *pool, const struct pool_claim *claim, struct pool_place *place)
 {
     struct pool_header *header = pool->header;
-    uint32_t count = MIN(atomic_load(&header->chunks_used), pool->shape.chunk_count);
-    eviction_repay_favour(pool);
-    for (uint32_t step = 0; step < count; step++) {
-        struct candidate next = look_at(&header->chunks[header->hand++ % count]);
-        if (is_reusable(pool, next.state) &&
-            !eviction_spares(pool, next.chunk, next.state, claimant) &&
-            take(pool, next, claimant, place))
+    uint32_t count = pool_chunks_used(pool);
+    eviction_pay_debts(pool);
+    /* Two laps, since some chunks are spared for one. */
+    for (uint32_t step = 0; step < 2 * count; step++) {
+        struct pool_chunk *chunk = &header->table[header->eviction.cursor++ % count];
+        union chunk_status seen = chunk_status(chunk);
+        if (is_reusable(pool, seen) && !eviction_is_pinned(pool, chunk, seen.holder) &&
+            !eviction_spares(pool, chunk, claim) && take(pool, chunk, seen, claim, place))
             return true;
     }
     return false;
 }
 
-/* When all are spared, a thread pays for itself: with its oldest chunk, and a held one last. */
-static bool evict_own(struct pool *pool, const struct pool_claimant *claimant,
-                      struct pool_place *place)
+/* When all are spared, a track loses its own oldest chunk, and one that is on hold last. */
+static bool evict_own(struct pool *pool, const struct pool_claim *claim, struct pool_place *place)
 {
-    uint32_t count = MIN(atomic_load(&pool->header->chunks_used), pool->shape.chunk_count);
-    struct candidate best = {0};
+    struct pool_chunk *best = NULL;
+    union chunk_status best_seen = {0};
     uint64_t least = UINT64_MAX;
-    for (struct pool_chunk *chunk = pool->header->chunks; count--; chunk++) {
-        struct candidate next = look_at(chunk);
-        if (!is_reusable(pool, next.state) || chunk->owner != claimant->serial || chunk->pins)
+    FOR_EACH_CHUNK(chunk, pool) {
+        union chunk_status seen = chunk_status(chunk);
+        if (!is_reusable(pool, seen) || chunk->track != claim->serial ||
+            eviction_is_pinned(pool, chunk, seen.holder))
             continue;
-        uint64_t worth = (uint64_t)eviction_is_held(pool, chunk) << 32 | chunk->number;
+        uint64_t worth = (uint64_t)eviction_is_on_hold(pool, chunk) << 32 | chunk->number;
         if (worth < least) {
             least = worth;
-            best = next;
+            best = chunk;
+            best_seen = seen;
         }
     }
-    return best.chunk && take(pool, best, claimant, place);
+    return best && take(pool, best, best_seen, claim, place);
 }
 
 /* The lowest first: the same few chunks go round, and stay in the cache. */
-static bool take_any(struct pool *pool, const struct pool_claimant *claimant,
+static bool take_any(struct pool *pool, uint32_t first, const struct pool_claim *claim,
                      struct pool_place *place)
 {
-    uint32_t count = MIN(atomic_load(&pool->header->chunks_used), pool->shape.chunk_count);
-    for (struct pool_chunk *chunk = pool->header->chunks; count--; chunk++) {
-        struct candidate next = look_at(chunk);
-        if (is_reusable(pool, next.state) && take(pool, next, claimant, place))
+    for (uint32_t i = first, count = pool_chunks_used(pool); i < count; i++) {
+        struct pool_chunk *chunk = &pool->header->table[i];
+        union chunk_status seen = chunk_status(chunk);
+        if (is_reusable(pool, seen) && take(pool, chunk, seen, claim, place))
             return true;
     }
     return false;
 }
 
-static bool try_claim(struct pool *pool, const struct pool_claimant *claimant,
-                      struct pool_place *place)
+static bool take_drained(struct pool *pool, const struct pool_claim *claim,
+                         struct pool_place *place)
+{
+    struct chunks_section *chunks = &pool->header->chunks;
+    uint32_t first = chunks->first_drained;
+    bool taken = take_any(pool, first, claim, place);
+    /* The recorder lowers it again. */
+    atomic_compare_exchange_strong(&chunks->first_drained, &first,
+                                   taken ? (uint32_t)(place->chunk - pool->header->table) + 1
+                                         : pool->shape.chunk_count);
+    return taken ||
+           ((int64_t)PEEK(chunks->backlog) * pool->shape.chunk_size < BACKLOG_BYTES_MAX &&
+            take_unused(pool, claim, place)) ||
+           take_any(pool, 0, claim, place);
+}
+
+static bool try_claim(struct pool *pool, const struct pool_claim *claim, struct pool_place *place)
 {
     uint32_t flags = pool->shape.flags;
     if (flags == POOL_DRAINED)
-        return take_any(pool, claimant, place) ||
-               ((uint64_t)PEEK(pool->header->backlog) * pool->shape.chunk_size <
-                    BACKLOG_BYTES_MAX &&
-                take_unused(pool, claimant, place));
-    return adopt_left(pool, claimant, place) || take_unused(pool, claimant, place) ||
-           (flags & POOL_WRAPS &&
-            (evict(pool, claimant, place) || evict_own(pool, claimant, place) ||
-             take_any(pool, claimant, place)));
+        return take_drained(pool, claim, place);
+    return take_offer(pool, claim, place) || take_unused(pool, claim, place) ||
+           (flags & POOL_WRAPS && (evict(pool, claim, place) || evict_own(pool, claim, place) ||
+                                   take_any(pool, 0, claim, place)));
 }
 
-void pool_wake_recorder(struct pool *pool)
+bool pool_claim(struct pool *pool, const struct pool_claim *claim, struct pool_place *place)
 {
     struct pool_header *header = pool->header;
-    if (header->recorder_idle && atomic_exchange(&header->recorder_idle, 0))
-        futex_wake_all(&header->recorder_idle);
-}
-
-/* False if waiting would not help. Once the recorder has stalled, nobody waits until it moves. */
-static bool wait_for_recorder(struct pool *pool, uint32_t round)
-{
-    struct pool_header *header = pool->header;
-    pool_wake_recorder(pool);
-    for (int waited = 0; atomic_load(&header->drain_round) == round; waited += WAIT_SLICE_MS) {
-        if (waited >= PATIENCE_MS)
-            header->stalled_round = round;
-        if (header->stalled_round == round || pool_is_abandoned(pool))
+    for (struct patience patience = {0};;) {
+        uint32_t round = header->recorder.round;
+        bool drain_will_help = header->chunks.backlog > 0;
+        if (pool_has_ended(pool) || !members_have(pool, pool->image))
             return false;
-        futex_wait(&header->drain_round, round, WAIT_SLICE_MS * NS_PER_MS);
-    }
-    return true;
-}
-
-bool pool_claim(struct pool *pool, const struct pool_claimant *claimant, struct pool_place *place)
-{
-    struct pool_header *header = pool->header;
-    for (int idle_rounds = 0;;) {
-        uint32_t round = atomic_load(&header->drain_round);
-        if (pool_is_abandoned(pool))
-            return false;
-        if (try_claim(pool, claimant, place))
+        if (try_claim(pool, claim, place))
             break;
-        /* With every chunk live, a round helps only by finding those of dead processes. */
-        idle_rounds = header->live_chunks >= pool->shape.chunk_count ? idle_rounds + 1 : 0;
-        if (!(pool->shape.flags & POOL_DRAINED) || idle_rounds > 2 ||
-            !wait_for_recorder(pool, round))
+        pool_wake_recorder(pool);
+        if (!drain_will_help ||
+            !pool_wait_for_recorder(pool, &header->recorder.round, round, &patience))
             return false;
     }
-    place->chunk->owner = claimant->serial;
-    place->chunk->number = claimant->number;
-    place->chunk->pid = claimant->pid;
-    place->chunk->claimed_after = (uint32_t)header->last_stamp;
-    if ((place->owner = eviction_find_owner(pool, claimant->serial, true)))
-        place->chunk->owner_slot = (uint32_t)(place->owner - header->owners);
-    header->live_chunks++;
+    struct pool_chunk *chunk = place->chunk;
+    POKE(chunk->track, claim->serial);
+    POKE(chunk->number, claim->number);
+    if (!place->previous)
+        POKE(chunk->claimed_after, (uint32_t)header->chunks.last_stamp);
+    if ((place->share = eviction_find_share(pool, claim->serial, true)))
+        POKE(chunk->share, (uint16_t)(place->share - header->eviction.shares));
+    header->chunks.held++;
     return true;
 }
 
 struct pool_place pool_place_after(const struct pool *pool, struct pool_chunk *chunk,
                                    struct pool_segment *finished)
 {
-    char *end = (char *)pool->header + chunk->offset + pool->shape.chunk_size;
-    char *start = (char *)finished + roundup(progress_end(pool_segment_progress(finished)), 8) +
-                  (atomic_load(&chunk->pins) ? POOL_HOLE_SIZE : 0);
-    return (struct pool_place){chunk, finished, (struct pool_segment *)start,
-                               start < end ? (uint32_t)(end - start) : 0, NULL};
+    uint8_t *bytes = pool_at(pool, chunk->offset, pool->shape.chunk_size);
+    uint64_t start = (uintptr_t)finished - (uintptr_t)bytes +
+                     roundup(progress_end(pool_segment_progress(finished)), 8) +
+                     (chunk->pins ? POOL_HOLE_SIZE : 0);
+    if (!bytes || start >= pool->shape.chunk_size)
+        return (struct pool_place){chunk, finished, NULL, 0, NULL};
+    return (struct pool_place){chunk, finished, (struct pool_segment *)(bytes + start),
+                               (uint32_t)(pool->shape.chunk_size - start), NULL};
 }
 
 void pool_publish(const struct pool_place *place)
 {
-    /* Both are acquired by pool_walk_next() and its callers. */
+    /* Both are acquired in walk.c. */
     if (place->previous)
         atomic_store_explicit(&place->previous->next,
                               (uint32_t)((char *)place->segment - (char *)place->previous),
                               memory_order_release);
     else
-        atomic_store_explicit(&place->chunk->state, CHUNK_LIVE, memory_order_release);
-    if (place->owner)
-        place->owner->newest_number = chunk_as_newest(place->chunk);
+        atomic_store_explicit(&place->chunk->filled, chunk_reuse(place->chunk).generation + 1U,
+                              memory_order_release);
+    if (place->share)
+        POKE(place->share->newest, chunk_as_newest(place->chunk));
 }
 
-static void offer(struct pool *pool, const struct pool_chunk *chunk)
-{
-    struct pool_header *header = pool->header;
-    for (size_t i = 0; i < COUNT(header->left_chunks); i++) {
-        uint32_t empty = 0, number = (uint32_t)(chunk - header->chunks) + 1;
-        if (atomic_compare_exchange_strong(&header->left_chunks[i], &empty, number))
-            return;
-    }
-}
-
-void pool_seal(struct pool *pool, struct pool_chunk *chunk, bool left)
+void pool_seal(struct pool *pool, struct pool_chunk *chunk, enum seal_reason reason)
 {
     struct pool_header *header = pool->header;
     bool drained = pool->shape.flags & POOL_DRAINED;
-    uint64_t calls;
-    struct pool_segment *last = last_segment(pool, chunk, &calls);
-    bool adoptable = left && !drained && last && chunk->number < SHORT_LIFE_CHUNKS &&
-                     pool_place_after(pool, chunk, last).room >= ADOPTABLE_ROOM;
-    if (left)
-        pool_end_thread(pool, chunk->owner);
-    header->sealed_calls += calls;
-    header->live_chunks--;
-    chunk->pid = 0;
-    chunk->sealed_ticks = last ? last->last_ticks : 0;
-    chunk->stamp = ++header->last_stamp;
-    uint64_t backlog = drained ? ++header->backlog : 0;
-    /* Publishes the whole chunk to the recorder and to its next owner. */
-    atomic_store(&chunk->state, left && !drained ? CHUNK_LEFT : CHUNK_SEALED);
-    if (adoptable)
+    struct chunk_end end = pool_chunk_end(pool, chunk);
+    /* Eviction ranks a long track's chunks by its last, which therefore stays its own. */
+    bool offers =
+        !drained && end.segment &&
+        (reason == SEAL_IDLE || (reason == SEAL_ENDED && chunk->number < SHORT_TRACK_CHUNKS)) &&
+        pool_place_after(pool, chunk, end.segment).room >= ROOM_WORTH_OFFERING;
+    if (reason != SEAL_FULL)
+        POKE(chunk->has_last_calls, true);
+    POKE(chunk->tail, end.tail.word);
+    POKE(chunk->sealed_ticks, end.segment ? end.segment->last_ticks : 0);
+    POKE(chunk->sealed_at, (uint32_t)PEEK(header->eviction.cursor));
+    POKE(chunk->stamp, ++header->chunks.last_stamp);
+    header->chunks.held--;
+    int64_t backlog = drained ? ++header->chunks.backlog : 0;
+    /* Publishes the whole chunk to the recorder and to its next holder. */
+    give_back(chunk, CHUNK_SEALED, pool->image);
+    if (offers)
         offer(pool, chunk);
     if (backlog * pool->shape.chunk_size >= BACKLOG_BYTES_TO_WAKE)
         pool_wake_recorder(pool);
 }
 
-void pool_seal_orphans(struct pool *pool, pid_t replaced)
+void pool_close(struct pool *pool)
 {
-    uint32_t count = MIN(atomic_load(&pool->header->chunks_used), pool->shape.chunk_count);
-    pid_t alive = 0;
-    for (struct pool_chunk *chunk = pool->header->chunks; count--; chunk++) {
-        pid_t pid = atomic_load(&chunk->state) == CHUNK_LIVE ? chunk->pid : 0;
-        if (pid <= 0 || pid == alive || (replaced && pid != replaced))
-            continue;
-        if (!replaced && (!kill(pid, 0) || errno != ESRCH)) {
-            alive = pid;
-        } else if (atomic_load(&chunk->state) == CHUNK_LIVE && chunk->pid == pid) {
-            chunk->pins = 0;
-            pool_seal(pool, chunk, true);
-        }
+    pool->header->recorder.closed = true;
+    FOR_EACH_CHUNK(chunk, pool) {
+        struct pool_segment *last =
+            chunk_status(chunk).state == CHUNK_HELD ? pool_chunk_end(pool, chunk).segment : NULL;
+        if (last)
+            last->limit = 0;
     }
 }
 
-bool pool_is_abandoned(const struct pool *pool)
+bool pool_search_for_dead(struct pool *pool, uint32_t pid_space)
 {
-    const volatile int *lock_word = &pool->header->recorder_alive.__data.__lock;
-    return atomic_load(&pool->header->closed) || *lock_word & FUTEX_OWNER_DIED;
+    enum { PAUSE_US = 20000, PAUSE_AFTER_A_FIND_US = 200 };
+    struct pool_header *header = pool->header;
+    int32_t held = 0;
+    bool found = false;
+    members_remove_dead(pool, pid_space);
+    FOR_EACH_CHUNK(chunk, pool) {
+        union chunk_status seen = chunk_status(chunk);
+        if (seen.state != CHUNK_HELD)
+            continue;
+        if (members_have(pool, seen.holder)) {
+            held++;
+        } else if (chunk_change(chunk, seen, CHUNK_HELD, pool->image)) {
+            found = true;
+            chunk->pins = 0;
+            /* A holder that was killed while it took the chunk has not yet put its track there. */
+            if (eviction_share_of(pool, chunk)->image == seen.holder)
+                pool_end_share(pool, chunk->track);
+            pool_seal(pool, chunk, SEAL_ENDED);
+        }
+    }
+    header->chunks.held = held;
+    uint64_t snapshot = header->eviction.snapshot;
+    if (snapshot && !members_have(pool, (uint32_t)(snapshot >> 32)) &&
+        atomic_compare_exchange_strong(&header->eviction.snapshot, &snapshot, 0))
+        pool_hold_newest(pool, HOLD_FOR_SNAPSHOT, false);
+    struct fdr_clock clock = pool_clock(pool);
+    header->members.next_search =
+        ticks_now() + fdr_clock_ticks(&clock, (found ? PAUSE_AFTER_A_FIND_US : PAUSE_US) * 1000ULL);
+    return found;
 }

@@ -308,6 +308,9 @@ static bool is_named(const char *typed, const char *name)
 bool options_set(struct options *options, const char *name, const char *value)
 {
     char why[OPTIONS_TROUBLE_SIZE];
+    if (options->reads_no_files && value && *value == '@' &&
+        (is_named(name, "only") || is_named(name, "skip")))
+        return refuse(options->trouble, "a list cannot be read here");
 #define SET_OPTION(field, option_name, kind, looks, meaning)                                  \
     if (is_named(name, option_name))                                                          \
         return read_##kind(&options->field,                                                   \
@@ -354,6 +357,12 @@ bool options_parse(struct options *options, const char *text)
     }
     free(copy);
     return good;
+}
+
+bool options_parse_plainly(struct options *options, const char *text)
+{
+    options->reads_no_files = true;
+    return text && options_parse(options, text);
 }
 
 const char *options_glob(const struct options *options, size_t number, const char **option)

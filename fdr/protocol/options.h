@@ -43,6 +43,7 @@ typedef struct {
 struct options {
 #define OPTION_FIELD(field, name, kind, value, meaning) option_##kind field;
     OPTIONS(OPTION_FIELD)
+    bool reads_no_files;
     char trouble[OPTIONS_TROUBLE_SIZE]; /* After a failure: its cause and mend. */
 };
 
@@ -51,10 +52,18 @@ static inline uint64_t options_trigger_files(const struct options *options)
     return options->trigger_files ? options->trigger_files : DEFAULT_TRIGGER_FILES;
 }
 
+static inline uint64_t options_ring_or_default(const struct options *options)
+{
+    return options->ring ? options->ring : DEFAULT_RING;
+}
+
 /* These return false, with `trouble` set, for an unknown name or a bad value. */
 bool options_set(struct options *options, const char *name, const char *value);
 /* Reads NAME=VALUE words. Single or double quotes keep spaces in a value. */
 bool options_parse(struct options *options, const char *text);
+
+/* The same for text from a pool, which must not make us read a file. */
+bool options_parse_plainly(struct options *options, const char *text);
 
 /* Adds a glob, or the lines of @FILE. */
 bool options_add_globs(option_globs *globs, const char *value, char trouble[OPTIONS_TROUBLE_SIZE]);

@@ -1,6 +1,7 @@
 #include "fdr/protocol/outcome.h"
 
 #include "fdr/base/output.h"
+#include "fdr/pool/blocks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,9 +11,9 @@ bool outcome_unmatched(const struct pool *pool, const struct options *options,
 {
     const char *option, *glob, *first_option = NULL, *first = NULL;
     size_t others = 0;
-    for (size_t i = 0; i < POOL_MATCH_WORDS * 64UL && (glob = options_glob(options, i, &option));
+    for (size_t i = 0; i < POOL_GLOB_WORDS * 64UL && (glob = options_glob(options, i, &option));
          i++) {
-        if (pool->header->matched_globs[i / 64] >> i % 64 & 1)
+        if (pool->header->outcome.matched[i / 64] >> i % 64 & 1)
             continue;
         others += first != NULL;
         first_option = first ? first_option : option;
@@ -30,28 +31,23 @@ bool outcome_unmatched(const struct pool *pool, const struct options *options,
     return true;
 }
 
-bool outcome_triggers(const struct pool *pool, const struct options *options, const char *log,
-                      char text[OUTCOME_SIZE])
+bool outcome_triggers(const struct pool *pool, const char *log, char text[OUTCOME_SIZE])
 {
-    uint64_t calls = pool->header->slow_calls, kept = 0, wanted = 0;
+    const struct outcome_section *outcome = &pool->header->outcome;
+    uint64_t calls = pool->header->slow_calls.count, saved = outcome->slow_files;
     char pattern[PATH_MAX];
-    for (uint64_t i = 0; i < options_trigger_files(options); i++) {
-        kept += pool->header->slow_file_written[i];
-        wanted += pool->header->slowest_ticks[i] != 0;
-    }
     if (!calls || !output_name_with(pattern, log, "slow-N"))
         return false;
-    if (wanted > kept)
+    if (outcome->failed_slow_files)
         snprintf(text, OUTCOME_SIZE,
-                 "%" PRIu64 " of %" PRIu64
-                 " slow calls are saved as %.200s; the process ended first, or a file could not be "
-                 "written. `luge report --slowest 10` looks for them in the log",
-                 kept, calls, pattern);
-    else if (calls > kept)
+                 "%" PRIu64 " of %" PRIu64 " slow calls are saved as %.200s; %u could not be: %s",
+                 saved, calls, pattern, outcome->failed_slow_files,
+                 output_trouble(outcome->slow_file_error));
+    else if (calls > saved)
         snprintf(text, OUTCOME_SIZE,
                  "%" PRIu64 " slow calls: the %" PRIu64 " slowest are saved as %.300s, and %" PRIu64
                  " are not; `trigger-files` keeps more",
-                 calls, kept, pattern, calls - kept);
+                 calls, saved, pattern, calls - saved);
     else
         snprintf(text, OUTCOME_SIZE, "%" PRIu64 " slow call%s saved as %.300s", calls,
                  calls == 1 ? "" : "s", pattern);
@@ -61,17 +57,17 @@ bool outcome_triggers(const struct pool *pool, const struct options *options, co
 const char *outcome_of_nothing(const struct pool *pool, const struct options *options)
 {
     bool has_sleds = false, warned = false;
-    POOL_FOR_EACH_BLOCK(block, pool) {
-        has_sleds |= block->type == FDR_BLOCK_LOAD;
-        warned |= block->type == FDR_BLOCK_WARNING;
+    for (struct block_walk walk = block_walk_start(pool); block_walk_next(&walk);) {
+        has_sleds |= walk.block.type == FDR_BLOCK_LOAD;
+        warned |= walk.block.type == FDR_BLOCK_WARNING;
     }
     if (warned)
         return "see the message above";
-    if (pool->header->lost_calls)
+    if (pool->header->chunks.lost_calls)
         return "there was no buffer for any call";
     if (!has_sleds)
         return "no sleds were found; build with `luge cc`, or with -fxray-instrument, and "
-               "start it with Luge's environment, user and IPC namespace";
+               "start it with Luge's environment";
     if (options->off)
         return "it started with `off`, and no function that ran was switched on; use luge_on() or "
                "`luge on`";

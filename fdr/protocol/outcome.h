@@ -3,7 +3,8 @@
 #ifndef FDR_PROTOCOL_OUTCOME_H
 #define FDR_PROTOCOL_OUTCOME_H
 
-#include "fdr/pool/log/pieces.h"
+#include "fdr/pool/pool.h"
+#include "fdr/protocol/options.h"
 
 enum { OUTCOME_SIZE = 512 };
 
@@ -14,8 +15,7 @@ bool outcome_unmatched(const struct pool *pool, const struct options *options,
                        char text[OUTCOME_SIZE]);
 
 /* What the triggers saved, and what they only counted. */
-bool outcome_triggers(const struct pool *pool, const struct options *options, const char *log,
-                      char text[OUTCOME_SIZE]);
+bool outcome_triggers(const struct pool *pool, const char *log, char text[OUTCOME_SIZE]);
 
 /* Why a log has no call. */
 const char *outcome_of_nothing(const struct pool *pool, const struct options *options);

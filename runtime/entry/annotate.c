@@ -1,32 +1,7 @@
 /* Scopes, marks and counters: the events that a program emits by plain calls. */
 #include "runtime/entry/public.h"
-#include "runtime/event/slow.h"
+#include "runtime/event/slow/slow.h"
 #include "runtime/sites/scopes.h"
-
-/* What a step may write if a signal interrupts it. More goes the slow way. */
-enum { QUICK_PAYLOAD = POOL_HOLE_SIZE - sizeof(struct fdr_function) - sizeof(struct fdr_event) };
-
-INLINE bool is_quick(const struct payload *payload)
-{
-    return payload->head_size + payload->tail_size <= QUICK_PAYLOAD;
-}
-
-void record_payload(const struct payload *payload)
-{
-    struct step step;
-    bool done = false;
-    if (step_enter(&step) && is_quick(payload)) {
-        uint32_t room = payload_room(payload, QUICK_PAYLOAD);
-        step_read_clock(&step);
-        if (step_fits(&step, room)) {
-            step_write_payload(&step, payload, room);
-            done = step_commit(&step);
-        }
-    }
-    step_leave(&step);
-    if (!done)
-        record_slowly(&(struct event){.kind = EVENT_PAYLOAD, .payload = payload});
-}
 
 __attribute__((noinline)) static void begin(const char *name, const char *text, uintptr_t frame)
 {

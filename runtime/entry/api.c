@@ -3,19 +3,22 @@
 #include "runtime/entry/hooks.h"
 #include "runtime/entry/public.h"
 #include "runtime/entry/startup.h"
-#include "runtime/os/lock.h"
+#include "runtime/event/own_work.h"
+#include "runtime/event/slow/thread.h"
 #include "runtime/os/notice.h"
-#include "runtime/os/own_work.h"
-#include "runtime/session/recording.h"
+#include "runtime/session/control.h"
+#include "runtime/session/end.h"
 #include "runtime/session/service.h"
+#include "runtime/session/start.h"
 #include "runtime/sites/choices.h"
+#include "runtime/sites/modules.h"
 
 #include <errno.h>
 
 static int start(void *options)
 {
     startup_join_recorder();
-    return recording_start_from_text(options, FROM_CALL);
+    return start_from_text(options, FROM_CALL);
 }
 
 int luge_start(const char *options)
@@ -40,11 +43,12 @@ struct toggle {
 static int toggle(void *pointer)
 {
     const struct toggle *call = pointer;
-    if (!process.session)
+    end_if_over();
+    if (!session_running())
         return refuse_idle(call->function);
     option_globs globs = {0};
     char trouble[OPTIONS_TROUBLE_SIZE];
-    struct switch_request request = {call->glob ? &globs : NULL, call->on, NULL};
+    struct switch_request request = {call->glob ? &globs : NULL, call->on, NULL, NULL};
     int result = -EINVAL;
     if (call->glob && !options_add_globs(&globs, call->glob, trouble))
         notice("%s(): %s", call->function, trouble);
@@ -85,20 +89,19 @@ static int save_snapshot(void *pointer)
         notice("luge_snapshot() needs a file name");
         return -EINVAL;
     }
-    session_adopt_fork();
-    struct session *session = session_hold();
-    if (!session)
+    process_adopt_fork();
+    struct sink *sink = sink_hold();
+    if (!sink)
         return refuse_idle("luge_snapshot");
-    tracks_refresh_names();
+    threads_refresh_names();
+    struct save_request request = {.since = snapshot->since,
+                                   .end_ticks = session_of(sink)->end_ticks};
     struct output_draft draft;
     int error = output_draft(&draft, snapshot->path);
     if (!error)
-        error = output_publish(&draft,
-                               session_write(session, draft.fd,
-                                             (struct save_request){.since = snapshot->since},
-                                             &(struct log_totals){0}),
-                               false);
-    session_drop(session);
+        error = output_publish(
+            &draft, pool_save(&sink->pool, draft.fd, request, &(struct log_totals){0}), false);
+    sink_drop(sink);
     if (error)
         notice("cannot write %s: %s", snapshot->path, output_trouble(error));
     return error;
@@ -112,15 +115,21 @@ int luge_snapshot(const char *path, uint64_t since)
 static int stop(void *unused)
 {
     (void)unused;
-    if (process.session && process.session->kind == SESSION_ATTACHED)
+    if (session_is_from(session_running(), FROM_COMMAND))
         return 0;
-    if (process.session)
-        recording_halt();
-    return session_halted() ? recording_save() : refuse_idle("luge_stop");
+    /* Another process's luge_stop() has written the log. */
+    if (session_running() && process.sink->pool.header->recorder.closed) {
+        end_if_over();
+        return 0;
+    }
+    if (session_running())
+        end_stop();
+    return session_stopped() ? end_save() : refuse_idle("luge_stop");
 }
 
 int luge_stop(void)
 {
-    service_stop(false);
-    return locked_call(stop, NULL);
+    int result = locked_call(stop, NULL);
+    service_wait_for_end();
+    return result;
 }

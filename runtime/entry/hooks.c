@@ -2,15 +2,18 @@
 
 #include "runtime/entry/memory_lock.h"
 #include "runtime/event/arch/arch.h"
-#include "runtime/event/fiber.h"
-#include "runtime/event/slow.h"
+#include "runtime/event/own_work.h"
+#include "runtime/event/slow/fiber.h"
+#include "runtime/event/slow/slow.h"
 #include "runtime/os/imports.h"
 #include "runtime/os/loader.h"
-#include "runtime/os/own_work.h"
+#include "runtime/os/lock.h"
 #include "runtime/session/service.h"
-#include "runtime/session/session.h"
+#include "runtime/session/start.h"
+#include "runtime/sites/modules.h"
 
 #include <dlfcn.h>
+#include <pty.h>
 #include <ucontext.h>
 
 #define JUMPS(X) X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
@@ -22,6 +25,8 @@ enum {
     HOOK_VFORK,
     HOOK_FORK,
     HOOK_DAEMON,
+    HOOK_FORK_PTY,
+    HOOK_UNLOAD,
     HOOK_LOCK_ALL,
     HOOK_CUSTOM_EVENT,
     HOOK_TYPED_EVENT,
@@ -82,7 +87,7 @@ static int hook_swap(ucontext_t *from, const ucontext_t *to)
 static int expect_child(void *unused)
 {
     (void)unused;
-    session_adopt_fork();
+    process_adopt_fork();
     self.vforked = VFORK_WATCH_EVENTS;
     return 0;
 }
@@ -102,8 +107,36 @@ static pid_t hook_fork(void)
     return child;
 }
 
+static pid_t hook_fork_pty(int *master, char *name, const struct termios *settings,
+                           const struct winsize *size)
+{
+    pid_t child = ORIGINAL(HOOK_FORK_PTY, hook_fork_pty)(master, name, settings, size);
+    service_follow_fork();
+    return child;
+}
+
+static int hook_unload(void *library)
+{
+    modules_before_unload();
+    int result = ORIGINAL(HOOK_UNLOAD, hook_unload)(library);
+    modules_after_unload();
+    return result;
+}
+
+/* Its parent ends by _exit(), which is no crash. */
+static int note_daemon(void *unused)
+{
+    (void)unused;
+    struct sink *sink = sink_hold();
+    if (sink)
+        sink->pool.header->recorder.starter_ended_in_order = true;
+    sink_drop(sink);
+    return 0;
+}
+
 static int hook_daemon(int keeps_folder, int keeps_files)
 {
+    own_work(note_daemon, NULL);
     int result = ORIGINAL(HOOK_DAEMON, hook_daemon)(keeps_folder, keeps_files);
     service_follow_fork();
     return result;
@@ -121,6 +154,8 @@ static struct redirection hooks[HOOK_COUNT] = {
     [HOOK_SWAP] = HOOK("swapcontext", hook_swap),
     [HOOK_FORK] = HOOK("fork", hook_fork),
     [HOOK_DAEMON] = HOOK("daemon", hook_daemon),
+    [HOOK_FORK_PTY] = HOOK("forkpty", hook_fork_pty),
+    [HOOK_UNLOAD] = HOOK("dlclose", hook_unload),
     [HOOK_LOCK_ALL] = HOOK("mlockall", hook_lock_all),
     [HOOK_VFORK] = HOOK("vfork", arch_vfork),
     /* Bound now, because lazy binding would change registers that are live at an event sled. */
@@ -154,6 +189,9 @@ static void find_private_catch(void *loaded)
 static int resolve(void *loaded)
 {
     loader_load_libelf();
+    service_prepare();
+    start_following();
+    modules_set_hooks(hooks, HOOK_COUNT);
     learn_pointer_guard();
     for (struct redirection *hook = hooks; hook < hooks + HOOK_COUNT; hook++)
         if (!hook->original)
@@ -166,11 +204,6 @@ static int resolve(void *loaded)
 
 void hooks_resolve(void *loaded)
 {
-    if (!self.in_control)
+    if (!lock_is_held())
         own_work(resolve, loaded);
-}
-
-void hooks_install(const struct live_code *module)
-{
-    imports_redirect(module, hooks, HOOK_COUNT);
 }

@@ -1,8 +1,8 @@
 #include "runtime/entry/memory_lock.h"
 
+#include "runtime/event/own_work.h"
+#include "runtime/event/sink.h"
 #include "runtime/os/mappings.h"
-#include "runtime/os/own_work.h"
-#include "runtime/session/session.h"
 #include "runtime/sites/ids.h"
 
 #include <errno.h>
@@ -46,10 +46,10 @@ static bool visit_mapping(const struct mapping *mapping, void *pointer)
 static int make_pass(void *pointer)
 {
     struct pass *pass = pointer;
-    struct session *session = session_hold();
-    pass->pool = session ? session->pool.header : NULL;
+    struct sink *sink = sink_hold();
+    pass->pool = sink ? sink->pool.header : NULL;
     mappings_for_each(visit_mapping, pass);
-    session_drop(session);
+    sink_drop(sink);
     return 0;
 }
 

@@ -1,13 +1,14 @@
 #include "runtime/entry/startup.h"
 
+#include "fdr/protocol/handover.h"
 #include "runtime/entry/hooks.h"
 #include "runtime/entry/xray/flags.h"
 #include "runtime/entry/xray/modes.h"
-#include "runtime/event/segment.h"
-#include "runtime/os/lock.h"
+#include "runtime/event/slow/thread.h"
 #include "runtime/os/notice.h"
-#include "runtime/session/recording.h"
-#include "runtime/session/service.h"
+#include "runtime/session/control.h"
+#include "runtime/session/end.h"
+#include "runtime/session/start.h"
 #include "runtime/sites/modules.h"
 
 #include <stdlib.h>
@@ -20,7 +21,7 @@ __attribute__((section(".note.luge"), aligned(4), used)) static const struct {
     char name[8];
 } own_note = {{sizeof "Luge", 0, 1}, "Luge"};
 
-static char recorder_address[POOL_ADDRESS_SIZE];
+static char recorder_address[256];
 
 /* What runtime the executable has. It comes first in the list, unless we are in dlmopen()'s. */
 enum { EXECUTABLE_PLAIN = 1, EXECUTABLE_HAS_OTHER, EXECUTABLE_HAS_US, EXECUTABLE_ELSEWHERE };
@@ -44,10 +45,9 @@ static int find_note(struct dl_phdr_info *loaded, size_t size, void *unused)
 
 void startup_join_recorder(void)
 {
-    if (!*recorder_address || process.session)
+    if (!*recorder_address || process.sink)
         return;
-    modules_update(NULL, NULL);
-    recording_attach(recorder_address);
+    start_under_command(recorder_address);
     *recorder_address = '\0';
 }
 
@@ -68,16 +68,16 @@ static int join_anyway(void *unused)
     return 0;
 }
 
-static int start_from_text(void *options)
+static int start_from_variable(void *options)
 {
-    return recording_start_from_text(options, FROM_ENVIRONMENT);
+    return start_from_text(options, FROM_ENVIRONMENT);
 }
 
 static void read_environment(void)
 {
     const char *address = secure_getenv(POOL_VARIABLE), *options = secure_getenv("LUGE_OPTIONS");
     bool has_options = options && *options;
-    tracks_start();
+    threads_start();
     notice_start();
     if (!address && !has_options && !xray_is_configured())
         return;
@@ -91,8 +91,8 @@ static void read_environment(void)
         strncpy(recorder_address, address, sizeof recorder_address - 1);
         locked_call(executable == EXECUTABLE_HAS_US ? join_anyway : catch_up, NULL);
     }
-    if (has_options && !process.session && !*recorder_address)
-        locked_call(start_from_text, (void *)options);
+    if (has_options && !process.sink && !*recorder_address)
+        locked_call(start_from_variable, (void *)options);
     xray_start_from_environment();
 }
 
@@ -110,9 +110,9 @@ EXPORT void luge_loaded_(void *address)
     if (!modules_are_watched())
         return;
     hooks_resolve(address);
-    self.unasked = true;
+    notice_is_unexpected = true;
     locked_call(catch_up, address);
-    self.unasked = false;
+    notice_is_unexpected = false;
 }
 
 /* Every library's _init() calls this, if it exists, before the library's constructors. It was meant
@@ -125,29 +125,18 @@ EXPORT void __gmon_start__(void)
 static int finish(void *unused)
 {
     (void)unused;
-    if (process.session && process.session->kind == SESSION_ATTACHED) {
-        tracks_refresh_names();
-        /* The recorder will not see that this process has gone. */
-        if (self.current && !process.session->recorder_sees_pids) {
-            if (track_lock(self.current))
-                segment_pause(self.current, true);
-            track_unlock(self.current);
-        }
-        return 0;
-    }
-    if (process.session)
-        session_halt();
-    return session_halted() ? recording_save() : 0;
+    end_at_exit();
+    return 0;
 }
 
-/* A forked child that never recorded has no log, and a vfork child must not end its parent's. */
+/* A forked child that records apart has no log before its first event, and a vfork child must not
+ * end its parent's. */
 static void at_exit(int status, void *unused)
 {
     (void)status;
-    if (*process.epoch == EPOCH_FORKED || session_is_vfork_child())
+    if (*process.epoch == EPOCH_FORKED || thread_is_vfork_child())
         return;
-    self.unasked = true;
-    service_stop(true);
+    notice_is_unexpected = true;
     locked_call_or_give_up(finish, unused);
 }
 

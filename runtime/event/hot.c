@@ -1,10 +1,10 @@
 /* What every traced call runs. Built with general registers only, and calls nothing of libc's. */
-#include "runtime/entry/xray/handlers.h"
 #include "runtime/event/arch/arch.h"
 #include "runtime/event/arch/offsets.h"
-#include "runtime/event/slow.h"
-#include "runtime/os/own_work.h"
-#include "runtime/sites/budget.h"
+#include "runtime/event/handlers.h"
+#include "runtime/event/own_work.h"
+#include "runtime/event/samples.h"
+#include "runtime/event/slow/slow.h"
 
 #define COLD __attribute__((noinline, cold))
 
@@ -14,9 +14,11 @@ _Static_assert(offsetof(struct self, track) == SELF_TRACK &&
                    offsetof(struct process, diverted) == PROCESS_DIVERTED,
                "the trampolines load these");
 
+struct samples samples;
+
 void record_slowly(void *event)
 {
-    own_work(record_quietly, event);
+    own_work(record_as_own_work, event);
 }
 
 /* Two kinds of entry need no system call. One is only a loop's next turn. The other is of a track
@@ -59,7 +61,7 @@ INLINE void record_entry(uint32_t id, uintptr_t frame, const uint64_t *argument)
     if (LIKELY(step_enter(&step))) {
         uint64_t key = track_key(step.track, frame);
         if (UNLIKELY(--step.track->until_sample < 0))
-            step.track->until_sample = budget_sample(step.track, id);
+            step.track->until_sample = samples_take(step.track, id);
         step_read_clock(&step);
         if (LIKELY(
                 step_can_push(&step, key) &&

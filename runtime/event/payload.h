@@ -17,6 +17,14 @@ struct payload {
     size_t head_size, tail_size;
 };
 
+/* What a step may write if a signal interrupts it. More goes the slow way. */
+enum { QUICK_PAYLOAD = POOL_HOLE_SIZE - sizeof(struct fdr_function) - sizeof(struct fdr_event) };
+
+INLINE bool is_quick(const struct payload *payload)
+{
+    return payload->head_size + payload->tail_size <= QUICK_PAYLOAD;
+}
+
 /* The room that it takes in a segment, if at most `most` bytes of it are kept. */
 INLINE uint32_t payload_room(const struct payload *payload, uint32_t most)
 {
@@ -39,8 +47,5 @@ INLINE void step_write_payload(struct step *step, const struct payload *payload,
     if (tail)
         memcpy(bytes + head, payload->tail, tail);
 }
-
-/* Context: any; async-signal-safe. */
-void record_payload(const struct payload *payload);
 
 #endif

@@ -3,14 +3,10 @@
 #define RUNTIME_EVENT_PROCESS_H
 
 #include "fdr/base/relaxed.h"
+#include "runtime/os/attributes.h"
 
 #include <stdbool.h>
 #include <stdint.h>
-
-#define EXPORT __attribute__((visibility("default")))
-#define HIDDEN __attribute__((visibility("hidden")))
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* Functions and scope names, over the life of a process. */
 enum { ID_LIMIT = 1 << 22 };
@@ -21,20 +17,38 @@ enum { ID_RECORDED = 1, ID_WATCHED = 2, ID_TRIGGER_SHIFT = 2 };
 /* A fork wipes the epoch, with or without glibc's handlers. */
 enum { EPOCH_FORKED, EPOCH_BEING_ADOPTED, EPOCH_FIRST };
 
-struct session;
+struct sink;
+
+/* What events need of the session. Context: own work. None waits for the control lock. */
+struct session_calls {
+    /* In a forked child, before its first event. */
+    void (*adopt_fork)(void);
+    /* The pool takes no more. If leaving has to wait, this is called again. */
+    void (*leave)(void);
+    /* Context: the main thread, as it calls pthread_exit(); not own work. */
+    void (*end_main_thread)(void);
+};
 
 /* Written under the control lock. */
 struct process {
-    _Atomic uint32_t *epoch; /* Changes with the session, which sends every thread the slow way. */
+    _Atomic uint32_t *epoch; /* Changes with the sink, which sends every thread the slow way. */
     _Atomic uint8_t *ids;
     _Atomic uint64_t min_ticks;
     _Atomic uint64_t trigger_ticks; /* The least that fires any trigger. */
     _Atomic bool recording;
-    _Atomic bool diverted; /* Sleds go to the program's XRay handlers. */
+    _Atomic bool diverted; /* Sleds go to the program's handlers. */
     _Atomic bool sampling;
-    _Atomic(struct session *) session;
+    _Atomic bool *repeats; /* By id: its entry sled may lie in a loop. */
+    _Atomic(struct sink *) sink;
+    const struct session_calls *_Atomic session;
 };
 
 extern HIDDEN struct process process;
+
+static inline void process_adopt_fork(void)
+{
+    if (UNLIKELY(PEEK(*process.epoch) < EPOCH_FIRST))
+        process.session->adopt_fork();
+}
 
 #endif

@@ -16,11 +16,13 @@ struct step {
     uint64_t now;
     uint64_t delta; /* Since the last record. */
     uint32_t level;
+    bool took_back;
 };
 
 INLINE void step_load(struct step *step)
 {
     step->track->unrecorded_below = 0;
+    step->took_back = false;
     step->progress = PEEK(step->segment->progress);
     step->top = PEEK(step->track->frames) + progress_depth(step->progress);
 }
@@ -45,10 +47,15 @@ INLINE void step_leave(const struct step *step)
     self.level = step->level - 1;
 }
 
+INLINE void step_set_clock(struct step *step, uint64_t now)
+{
+    step->now = now;
+    step->delta = now - step->segment->last_ticks;
+}
+
 INLINE void step_read_clock(struct step *step)
 {
-    step->now = ticks_now();
-    step->delta = step->now - step->segment->last_ticks;
+    step_set_clock(step, ticks_now());
 }
 
 /* An event's delta is signed, so the sign bit stays clear in all. */
@@ -134,6 +141,7 @@ INLINE void step_take_back(struct step *step)
     const struct fdr_function *entry = (void *)((char *)step->segment + frame->from);
     step->segment->last_ticks = frame->start - entry->delta;
     step->progress -= frame->to - frame->from + PROGRESS_CALL + PROGRESS_DEPTH;
+    step->took_back = true;
 }
 
 INLINE bool step_is_too_short(const struct step *step)
@@ -173,6 +181,10 @@ INLINE void step_publish(const struct step *step)
 {
     /* Acquired in pool_segment_progress(). */
     atomic_store_explicit(&step->segment->progress, step->progress, memory_order_release);
+    /* The next records overwrite the one taken back, and must not show before the lower end does.
+     * keep_what_stayed() has the other fence. */
+    if (step->took_back)
+        atomic_thread_fence(memory_order_release);
 }
 
 /* False if a handler froze the segment without this step, which has then to be done again. */

@@ -1,10 +1,9 @@
 /* A track is one line of nested calls: a thread, or a fiber or vfork child that runs on one. It has
- * a shadow stack, and a segment of the pool to write to. docs/guarantees.md has the protocol. */
+ * a shadow stack, and a segment of the pool to write to. docs/protocol.md has the protocol. */
 #ifndef RUNTIME_EVENT_TRACK_H
 #define RUNTIME_EVENT_TRACK_H
 
-#include "fdr/pool/chunks.h"
-#include "runtime/event/process.h"
+#include "runtime/event/sink.h"
 
 /* An open call or scope. */
 struct frame {
@@ -26,9 +25,9 @@ static inline uint32_t frame_id(const struct frame *frame)
 
 /* A chunk that an event, interrupted by a signal, may still write to. */
 struct pin {
-    struct session *_Atomic session;
+    struct sink *_Atomic sink;
     struct pool_chunk *chunk;
-    uint32_t level;
+    uint32_t level, epoch;
 };
 
 enum { TRACK_PINS = 2 };
@@ -53,25 +52,29 @@ struct track {
     _Atomic uint64_t *lost_total;
 
     _Atomic uint32_t state;
-    _Atomic uint32_t tenancy; /* Rises when it is freed. */
-    _Atomic bool busy;        /* A lock, held on the slow path. */
+    _Atomic uint32_t times_freed;
+    spin_lock lock; /* Held on the slow path. */
     bool starved;
-    struct session *_Atomic session; /* Keeps that session's pool mapped. */
+    bool writes_little;          /* It has filled no chunk since it began or was idle. */
+    _Atomic bool may_be_in_step; /* A signal handler has switched away from its stack. */
+    struct sink *_Atomic sink;   /* Keeps that sink's pool mapped. */
     struct pool_chunk *chunk;
     struct pool_segment *finished; /* The chunk's last segment, while `segment` is the stub. */
+    struct pool_segment *paused;   /* Its last segment, while it is idle. */
     uint64_t finished_ticks;
+    uint64_t exit_ticks;    /* The time of the exit that the slow path is writing; or 0. */
+    uint64_t owed_ticks;    /* The time of the first exit that found no chunk; or 0. */
     uint64_t renamed_after; /* When to read the thread's name again. */
     uint32_t logged_depth;  /* The depth at its end. */
     uint32_t sequence, chunk_count;
-    uint32_t chunk_total; /* Of the pool. */
     uint64_t fired_since; /* The start of its slow call that waits to be saved. */
     struct fdr_thread identity;
     bool is_fiber;
-    const struct self *runner;              /* The thread that ran it last; fibers may move. */
+    const struct self *_Atomic runner;      /* The thread that ran it last; fibers may move. */
     struct track *_Atomic *slot;            /* A fiber's place among the others. */
     uint64_t other_stack, other_stack_size; /* The alternate signal stack, as a range of keys. */
     struct pin pins[TRACK_PINS];
-    struct track *next;
+    struct track *next, *next_free;
 
     /* A segment with no room, which holds the depth while there is no real one. */
     _Alignas(struct pool_segment) char stub[sizeof(struct pool_segment)];
@@ -86,17 +89,13 @@ struct self {
     uint8_t
         vforked;   /* For this many events, a vfork child may be running on this thread's memory. */
     bool on_fiber; /* The stack is not the thread's own. */
-    bool in_control; /* It holds the control lock. */
-    bool forking;
-    bool unasked;    /* The program did not call for what Luge is doing now. */
-    bool is_service; /* It is a thread of ours. */
     const volatile uint32_t *cpu;
     struct track *current, *home, *vfork_child, *idle_fiber;
     /* Where the home track left off, for calls that come after its release. */
     uint32_t epoch, serial, sequence;
 };
 
-extern HIDDEN _Thread_local struct self self __attribute__((tls_model("initial-exec")));
+extern HIDDEN THREAD_LOCAL struct self self;
 extern HIDDEN struct track no_track;
 
 static inline struct pool_segment *track_stub(struct track *track)
@@ -126,41 +125,53 @@ static inline void track_lose_call(struct track *track)
     (*track->lost_total)++;
 }
 
-/* Context: once, on the thread that loads the library. */
-void tracks_start(void);
+/* Context: any. */
+static inline bool track_has_open_calls(const struct track *track)
+{
+    return PEEK(PEEK(track->frames)[1].id);
+}
 
-/* Sets self.cpu, and arranges for the thread's end to be seen. Async-signal-safe. */
-void track_meet_thread(void);
-
-/* Context for these: within own_work(). */
-
-/* The track that this thread's events go to; NULL without memory. */
-struct track *track_current(void);
+/* Context for these: own work. */
 
 /* A free track, now running; NULL without memory. */
 struct track *track_new(void);
 
-/* Locks the track and ties it to the session in progress. Returns that, or NULL if there is none.
- */
-struct session *track_lock(struct track *track);
-void track_unlock(struct track *track);
+/* Locks the track and ties it to the sink in use. Returns that, or NULL if there is none. */
+struct sink *track_lock(struct track *track);
 
-/* Ends its open calls as abandoned, and frees it. */
-void track_release(struct track *track);
+static inline void track_unlock(struct track *track)
+{
+    spin_release(&track->lock);
+}
 
-/* Makes room for one more frame. */
-bool track_grow(struct track *track, uint32_t depth);
-
-/* Context for these: the control lock. */
+/* Adds a block that names ids, as naming_add() does, and has it apply to the open segments too. */
+bool tracks_add_name(struct sink *sink, uint32_t type, void *head, size_t head_size,
+                     size_t image_offset, const char *text);
 
 /* The list is never shortened. */
 struct track *tracks_first(void);
 #define FOR_EACH_TRACK(track) \
     for (struct track * (track) = tracks_first(); track; (track) = (track)->next)
 void tracks_for_each_open_id(void (*visit)(uint32_t id));
-/* Gives running threads' segments the names that the threads have now. */
-void tracks_refresh_names(void);
-/* In a forked child, where only the calling thread is left. */
-void tracks_forget_all(void);
+
+/* For the locks of threads that a forked child lacks. */
+void tracks_unlock_after_fork(void);
+
+/* Context for these: own work, with the track locked. */
+
+/* Unlocks it, too. */
+void track_free(struct track *track);
+
+/* Makes room for one more frame. */
+bool track_grow(struct track *track, uint32_t depth);
+
+/* Leaves the track with the stub, at this depth. */
+void track_use_stub(struct track *track, uint32_t depth);
+
+/* Pins the track's chunk for the event that was using it. */
+void track_pin(struct track *track);
+
+/* Releases the pins of events at `level` and deeper. */
+void track_unpin(struct track *track, uint32_t level);
 
 #endif

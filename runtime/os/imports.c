@@ -70,7 +70,8 @@ static bool is_function_slot(const ElfW(Rela) * relocation)
 }
 
 static void redirect_table(const struct live_code *module, const ElfW(Rela) * table, size_t first,
-                           size_t end, const struct redirection *redirections, size_t count)
+                           size_t end, const struct redirection *redirections, size_t count,
+                           bool on)
 {
     struct link_map map = link_map_of(module);
     const ElfW(Sym) *symbols = dynamic_pointer(&map, DT_SYMTAB);
@@ -91,18 +92,20 @@ static void redirect_table(const struct live_code *module, const ElfW(Rela) * ta
             bool unbound = symbol->st_shndx == SHN_UNDEF &&
                            live_segment_at(module, *slot, PT_LOAD) &&
                            (!each->provider || imports_need(module, each->provider));
-            if (unbound || *slot == (uintptr_t)each->original)
+            if (on && (unbound || *slot == (uintptr_t)each->original))
                 write_slot(module, slot, (uintptr_t)each->replacement);
+            else if (!on && *slot == (uintptr_t)each->replacement)
+                write_slot(module, slot, (uintptr_t)each->original);
         }
     }
 }
 
 void imports_redirect(const struct live_code *module, const struct redirection *redirections,
-                      size_t count)
+                      size_t count, bool on)
 {
     struct link_map map = link_map_of(module);
     redirect_table(module, dynamic_pointer(&map, DT_JMPREL), 0,
-                   dynamic_value(&map, DT_PLTRELSZ) / sizeof(ElfW(Rela)), redirections, count);
+                   dynamic_value(&map, DT_PLTRELSZ) / sizeof(ElfW(Rela)), redirections, count, on);
     redirect_table(module, dynamic_pointer(&map, DT_RELA), dynamic_value(&map, DT_RELACOUNT),
-                   dynamic_value(&map, DT_RELASZ) / sizeof(ElfW(Rela)), redirections, count);
+                   dynamic_value(&map, DT_RELASZ) / sizeof(ElfW(Rela)), redirections, count, on);
 }

@@ -11,9 +11,10 @@ struct redirection {
     const char *_Atomic provider; /* If set, only modules that need this library bind to it. */
 };
 
-/* The module must have been relocated. */
+/* The module must have been relocated. Without `on`, it gets the originals back.
+ * Async-signal-safe. */
 void imports_redirect(const struct live_code *module, const struct redirection *redirections,
-                      size_t count);
+                      size_t count, bool on);
 
 /* Whether it needs a library whose name starts so. */
 bool imports_need(const struct live_code *module, const char *prefix);

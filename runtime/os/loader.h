@@ -16,4 +16,10 @@ bool loader_has_libelf(void);
  * it. */
 void *loader_private_symbol(const char *library, const char *name, void *loading);
 
+/* The path of libluge.so; NULL for libluge.a. */
+const char *loader_own_path(void);
+
+/* glibc's count of the threads that keep the process alive; NULL if it cannot be found. */
+_Atomic unsigned *loader_thread_count(void);
+
 #endif

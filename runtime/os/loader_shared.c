@@ -67,3 +67,14 @@ void *loader_private_symbol(const char *library, const char *name, void *loading
     void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
     return handle ? dlsym(handle, name) : NULL;
 }
+
+const char *loader_own_path(void)
+{
+    Dl_info own;
+    return dladdr(&loaded, &own) ? own.dli_fname : NULL;
+}
+
+_Atomic unsigned *loader_thread_count(void)
+{
+    return dlsym(RTLD_DEFAULT, "__nptl_nthreads");
+}

@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+extern __attribute__((weak, visibility("hidden"))) _Atomic unsigned __nptl_nthreads;
+
 void loader_load_libelf(void) {}
 
 bool loader_has_libelf(void)
@@ -14,4 +16,14 @@ void *loader_private_symbol(const char *library, const char *name, void *loading
 {
     (void)library, (void)name, (void)loading;
     return NULL;
+}
+
+const char *loader_own_path(void)
+{
+    return NULL;
+}
+
+_Atomic unsigned *loader_thread_count(void)
+{
+    return &__nptl_nthreads;
 }

@@ -1,26 +1,23 @@
 #include "runtime/os/lock.h"
 
-#include "runtime/os/own_work.h"
+#include "runtime/os/attributes.h"
 #include "runtime/os/sanitizers.h"
-#include "runtime/session/session.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
 #include <unistd.h>
 
 /* Another library's fork handler may be waiting for a lock that the other side holds. So neither
  * side waits for ever: at worst the child finds the lock taken, and goes untraced. */
-enum { PATIENCE_S = 2, FORK_LOOK_US = 100 };
+enum { PATIENCE_S = 2, FORK_LOOK_US = 100, FORK_LOOKS = 10000 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic bool working;
+static _Atomic bool is_changing;
 static _Atomic uint32_t forks;
-static bool spoiled; /* This process was forked in the middle of a change. */
-
-struct call {
-    int (*work)(void *);
-    void *argument;
-    bool gives_up;
-};
+static bool forked_in_a_change;
+static THREAD_LOCAL bool is_held, is_forking;
 
 static bool take_in_time(void)
 {
@@ -28,69 +25,69 @@ static bool take_in_time(void)
     return !pthread_mutex_timedlock(&lock, &limit);
 }
 
+static bool take_at_once(void)
+{
+    if (pthread_mutex_trylock(&lock))
+        return false;
+    bool is_between_forks = !forks;
+    if (!is_between_forks)
+        pthread_mutex_unlock(&lock);
+    return is_between_forks;
+}
+
 static void take_between_forks(void)
 {
-    uint64_t limit = 0;
-    for (;;) {
+    for (int looks = 0;; looks++) {
         pthread_mutex_lock(&lock);
-        if (!forks || self.forking)
-            return;
-        uint64_t now = clock_ns(CLOCK_MONOTONIC);
-        limit = limit ? limit : now + PATIENCE_S * NS_PER_SECOND;
-        if (now >= limit)
+        if (!forks || is_forking || looks == FORK_LOOKS)
             return;
         pthread_mutex_unlock(&lock);
         usleep(FORK_LOOK_US);
     }
 }
 
-static int run_locked(void *pointer)
+int lock_take(enum lock_patience patience)
 {
-    const struct call *call = pointer;
-    session_adopt_fork();
-    if (spoiled)
+    if (forked_in_a_change)
         return -EDEADLK;
-    if (!call->gives_up)
+    if (patience == LOCK_WAITS)
         take_between_forks();
-    else if (!take_in_time())
+    else if (!(patience == LOCK_WAITS_SECONDS ? take_in_time() : take_at_once()))
         return -ETIMEDOUT;
-    working = self.in_control = true;
-    int result = call->work(call->argument);
-    working = self.in_control = false;
+    is_changing = is_held = true;
+    return 0;
+}
+
+void lock_release(void)
+{
+    is_changing = is_held = false;
     pthread_mutex_unlock(&lock);
-    return result;
 }
 
-int locked_call(int (*work)(void *), void *argument)
+bool lock_is_held(void)
 {
-    return self.in_control ? work(argument)
-                           : own_work(run_locked, &(struct call){work, argument, false});
-}
-
-int locked_call_or_give_up(int (*work)(void *), void *argument)
-{
-    return self.in_control ? -EDEADLK : own_work(run_locked, &(struct call){work, argument, true});
+    return is_held;
 }
 
 void lock_before_fork(void)
 {
-    self.forking = true;
+    is_forking = true;
     forks++;
-    if (!self.in_control && take_in_time())
+    if (!is_held && (!pthread_mutex_trylock(&lock) || take_in_time()))
         pthread_mutex_unlock(&lock);
 }
 
 void lock_after_fork(void)
 {
-    self.forking = false;
+    is_forking = false;
     forks--;
 }
 
 bool lock_reset(void)
 {
-    spoiled |= working;
-    self.forking = working = false;
+    forked_in_a_change |= is_changing;
+    is_forking = is_changing = false;
     forks = 0;
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    return !spoiled;
+    return !forked_in_a_change;
 }

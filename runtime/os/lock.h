@@ -1,15 +1,19 @@
-/* The control lock. It guards modules, choices, scope names and the life of sessions; no event
- * takes it. Order: the loader's dlopen lock, this one, the loader's list lock, a track's. */
+/* The control lock. It guards modules, choices and the life of sessions. Its holder may call
+ * malloc() and the loader, so no event waits for it. docs/protocol.md has the order of all locks.
+ * Context: with signals blocked. */
 #ifndef RUNTIME_OS_LOCK_H
 #define RUNTIME_OS_LOCK_H
 
 #include <stdbool.h>
 
-/* own_work(), with the lock held. May be nested. */
-int locked_call(int (*work)(void *), void *argument);
+enum lock_patience { LOCK_WAITS, LOCK_WAITS_SECONDS, LOCK_DOES_NOT_WAIT };
 
-/* The same for exit(), which must not hang: gives -ETIMEDOUT after some seconds. */
-int locked_call_or_give_up(int (*work)(void *), void *argument);
+/* Returns 0; -ETIMEDOUT; or -EDEADLK in a process that was forked in the middle of a change. */
+int lock_take(enum lock_patience patience);
+void lock_release(void);
+
+/* By this thread. */
+bool lock_is_held(void);
 
 /* Between these, no other thread starts a change, so that fork() does not copy half of one. */
 void lock_before_fork(void);

@@ -1,20 +1,18 @@
-/* Memory that is not the program's heap. Async-signal-safe. */
+/* Memory that is not the program's heap. Async-signal-safe. NULL means that there is none. */
 #ifndef RUNTIME_OS_MEMORY_H
 #define RUNTIME_OS_MEMORY_H
 
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/mman.h>
 
-/* NULL if there is none. */
-static inline void *map_zeros(size_t size)
-{
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    /* The program's core dump stays as it would be untraced. */
-    madvise(memory, size, MADV_DONTDUMP);
-    return memory;
-}
+void *map_zeros(size_t size);
+
+/* Zeros that are never freed, on cache lines of their own. Small pieces share pages. */
+void *take_zeros(size_t size);
+
+/* Has the kernel compare a word that may have been unmapped. */
+enum word_comparison { WORD_EQUAL, WORD_DIFFERS, WORD_UNREADABLE };
+enum word_comparison compare_safely(const volatile uint32_t *word, uint32_t value);
 
 #endif

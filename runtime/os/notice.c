@@ -1,7 +1,5 @@
 #include "runtime/os/notice.h"
 
-#include "runtime/session/session.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -9,12 +7,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define PREFIX "luge: "
 
-enum { LINE_SIZE = PATH_MAX + 1024 };
+THREAD_LOCAL bool notice_is_unexpected;
 
 static struct stat first_stderr;
 
@@ -46,49 +43,18 @@ static bool is_for_messages(int fd)
             S_ISCHR(file.st_mode) || (S_ISREG(file.st_mode) && fcntl(fd, F_GETFL) & O_APPEND));
 }
 
-static void write_line(const char *text)
+void notice(const char *format, ...)
 {
-    char line[sizeof PREFIX + LINE_SIZE];
-    size_t size = (size_t)snprintf(line, sizeof line, PREFIX "%s", text);
+    char line[sizeof PREFIX + NOTICE_SIZE] = PREFIX;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + strlen(PREFIX), NOTICE_SIZE, format, arguments);
+    va_end(arguments);
+    size_t size = strlen(line);
     for (size_t i = 0; i < size; i++)
         if ((unsigned char)line[i] < ' ' || line[i] == '\x7f')
             line[i] = '?';
     line[size++] = '\n';
-    if (!self.is_service) {
-        if (!self.unasked || is_for_messages(STDERR_FILENO))
-            write_quietly(STDERR_FILENO, line, size);
-        return;
-    }
-    /* Our own threads have descriptors of their own. */
-    int program = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    int fd = (int)syscall(SYS_pidfd_getfd, program, STDERR_FILENO, 0);
-    if (is_for_messages(fd))
-        write_quietly(fd, line, size);
-    close(fd);
-    close(program);
-}
-
-void notice(const char *format, ...)
-{
-    char text[LINE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    write_line(text);
-}
-
-void warning(const char *format, ...)
-{
-    char text[LINE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    struct session *session = session_hold();
-    if (session)
-        pool_add_text_block(&session->pool, FDR_BLOCK_WARNING, NULL, 0, text);
-    if (!session || session->kind != SESSION_ATTACHED)
-        write_line(text);
-    session_drop(session);
+    if (!notice_is_unexpected || is_for_messages(STDERR_FILENO))
+        write_quietly(STDERR_FILENO, line, size);
 }

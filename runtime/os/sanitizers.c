@@ -1,7 +1,7 @@
 #include "runtime/os/sanitizers.h"
 
 #include "fdr/base/clock.h"
-#include "runtime/event/process.h"
+#include "runtime/os/attributes.h"
 
 #define IF_PRESENT EXPORT __attribute__((weak))
 

@@ -1,24 +1,11 @@
-/* The process's end of fdr/protocol/control.h. */
+/* Own work under the control lock. */
 #ifndef RUNTIME_SESSION_CONTROL_H
 #define RUNTIME_SESSION_CONTROL_H
 
-#include "fdr/protocol/control.h"
+/* Gives the result of `work`, or lock_take()'s error. May be nested. */
+int locked_call(int (*work)(void *), void *argument);
 
-#include <stdatomic.h>
-#include <stdbool.h>
-
-/* Context for these: the answering thread. */
-
-/* Returns the socket, or -1 after a warning. */
-int control_listen(void);
-void control_serve(int listener, const _Atomic bool *stopping);
-/* `fd` is the request's descriptor, or -1. */
-void control_answer(const struct control_request *request, int fd, struct control_reply *reply);
-
-/* Switches off the exits that `luge off` had to leave on for open calls. */
-void control_tidy(void);
-
-/* Makes control_serve() look at `stopping`. Context: any other thread. */
-void control_wake(void);
+/* The same for exit(), which must not hang: it waits only some seconds. */
+int locked_call_or_give_up(int (*work)(void *), void *argument);
 
 #endif

@@ -1,188 +1,191 @@
 #include "runtime/session/service.h"
 
-#include "fdr/base/futex.h"
-#include "runtime/event/trigger.h"
+#include "fdr/pool/recorder.h"
+#include "fdr/protocol/orders.h"
+#include "runtime/event/own_work.h"
+#include "runtime/event/track.h"
+#include "runtime/os/loader.h"
 #include "runtime/os/notice.h"
-#include "runtime/os/own_work.h"
 #include "runtime/os/sanitizers.h"
 #include "runtime/session/control.h"
+#include "runtime/session/end.h"
+#include "runtime/session/follow.h"
 #include "runtime/sites/budget.h"
 
-#include <sched.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 
-#define FOREVER_NS (3600 * NS_PER_SECOND)
-enum { STOP_PATIENCE_S = 5 };
+/* The thread looks this often whether the recorder has died. */
+#define LOOK_NS NS_PER_SECOND
+enum { END_LOOKS = 50000, END_LOOK_US = 100 };
 
-struct service {
-    void (*run)(void);
-    pthread_t thread;
-    _Atomic bool running;
-    _Atomic uint32_t ready; /* A futex. */
+/* A process lives until this count is 0, and ours must not keep it alive. */
+static _Atomic unsigned *thread_count;
+
+static _Atomic pid_t owner;  /* The process that has a thread. */
+static _Atomic uint32_t job; /* The epoch that the thread is to serve. */
+static _Atomic int threads;
+static _Atomic pid_t last_tid;
+
+struct round {
+    uint32_t epoch;
+    _Atomic uint32_t *bell;
+    uint32_t rung;
+    uint64_t wait_ns;
 };
 
-static pid_t owner; /* The process that the threads are in. */
-static _Atomic bool stopping;
-static _Atomic uint32_t wakes, wakes_served; /* `wakes` is the watcher's futex. */
-
-static void watch(void);
-static void answer(void);
-static struct service watcher = {.run = watch}, answerer = {.run = answer};
-
-static void say_ready(struct service *service)
+void service_prepare(void)
 {
-    service->ready = true;
-    futex_wake_all(&service->ready);
+    if (!thread_count)
+        thread_count = loader_thread_count();
 }
 
-void service_wake_watcher(void)
+static int work(void *pointer)
 {
-    wakes++;
-    futex_wake_all(&wakes);
+    struct round *round = pointer;
+    end_if_over();
+    struct session *session = session_running();
+    if (!session || session->sink.epoch != round->epoch)
+        return 0;
+    if (session_options.control)
+        follow_orders(session);
+    if (process.sampling)
+        round->wait_ns = budget_review();
+    return 0;
 }
 
-bool service_is_saving(void)
+/* False if the thread is to end. It takes the control lock only if there is work. */
+static bool serve_once(struct round *round)
 {
-    return wakes != wakes_served;
-}
-
-static void watch(void)
-{
-    prctl(PR_SET_NAME, "luge");
-    say_ready(&watcher);
-    for (;;) {
-        uint32_t seen = wakes;
-        bool last = stopping;
-        if (seen != wakes_served)
-            trigger_save_pending();
-        wakes_served = seen;
-        if (last)
-            return;
-        futex_wait(&wakes, seen, process.sampling ? budget_review() : FOREVER_NS);
+    struct sink *sink = sink_hold();
+    bool serves =
+        sink && sink == process.sink && sink->epoch == round->epoch && job == round->epoch;
+    bool has_work = false;
+    if (serves) {
+        round->bell = &sink->pool.header->orders.bell;
+        round->rung = *round->bell;
+        round->wait_ns = LOOK_NS;
+        has_work =
+            process.sampling || pool_has_ended(&sink->pool) || follow_has_work(session_of(sink));
     }
+    sink_drop(sink);
+    if (has_work)
+        locked_call(work, round);
+    /* The pool may be gone by now, which the kernel only reports. */
+    if (serves && *process.epoch == round->epoch)
+        futex_wait(round->bell, round->rung, round->wait_ns);
+    return serves;
 }
 
-static void answer(void)
+/* False if the program's last thread has ended, and is running exit(). */
+static bool be_counted_again(void)
 {
-    int listener = control_listen();
-    say_ready(&answerer);
-    if (listener >= 0)
-        control_serve(listener, &stopping);
+    unsigned count = thread_count ? *thread_count : 1;
+    while (thread_count && count && !atomic_compare_exchange_weak(thread_count, &count, count + 1))
+        continue;
+    return count;
 }
 
-static void *run(void *pointer)
+static void *run(void *epoch)
 {
-    struct service *service = pointer;
-    self.muted = self.is_service = true;
+    self.muted = notice_is_unexpected = true;
+    last_tid = gettid();
     /* This lets glibc's own signals in again, without which setuid() would wait for us for ever. */
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
-    if (close_range(0, ~0U, CLOSE_RANGE_UNSHARE) && !unshare(CLONE_FILES))
-        closefrom(0);
+    prctl(PR_SET_NAME, "luge");
     sanitizers_look_away();
-    service->run();
+    for (struct round round = {.epoch = (uint32_t)(uintptr_t)epoch}; serve_once(&round);)
+        continue;
     sanitizers_look_again();
+    threads--;
+    while (!be_counted_again())
+        pause();
     return NULL;
 }
 
-static void launch(struct service *service)
+static int launch(void *unused)
 {
-    service->ready = false;
+    (void)unused;
     pthread_attr_t attributes;
+    pthread_t thread;
     size_t stack_size;
+    if (atomic_exchange(&owner, getpid()) != getpid())
+        threads = 0;
+    job = *process.epoch;
     pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_getstacksize(&attributes, &stack_size);
     pthread_attr_setstacksize(&attributes, stack_size + OWN_STACK_SIZE);
-    int error = pthread_create(&service->thread, &attributes, run, service);
+    threads++;
+    int error = pthread_create(&thread, &attributes, run, (void *)(uintptr_t)job);
     pthread_attr_destroy(&attributes);
     if (error) {
-        warning("`control`, `trigger` and `budget` need a thread: %s", strerrordesc_np(error));
-        return;
+        threads--;
+        warning("`control` and `budget` need a thread: %s", strerrordesc_np(error));
+    } else if (thread_count) {
+        (*thread_count)--;
     }
-    while (!service->ready)
-        futex_wait(&service->ready, false, FOREVER_NS);
-    service->running = true;
+    return 0;
 }
 
-static bool needs_watcher(void)
+static bool is_needed(void)
 {
-    return session_options.budget_ppm || session_options.triggers.globs.count;
+    return process.sink && (session_options.control || session_options.budget_ppm);
 }
 
 void service_start(void)
 {
-    owner = getpid();
-    stopping = false;
-    if (needs_watcher())
-        launch(&watcher);
     if (session_options.control)
-        launch(&answerer);
-}
-
-static bool is_running(void)
-{
-    return watcher.running || answerer.running;
-}
-
-static int restart(void *unused)
-{
-    (void)unused;
-    watcher.running = answerer.running = false;
-    wakes_served = wakes;
-    service_start();
-    return 0;
+        follow_orders(session_running());
+    if (is_needed())
+        launch(NULL);
 }
 
 void service_follow_fork(void)
 {
-    if (is_running() && owner != getpid())
-        own_work(restart, NULL);
+    if (owner && owner != getpid() && is_needed() && *process.epoch >= EPOCH_FIRST)
+        own_work(launch, NULL);
 }
 
-static void join(struct service *service)
-{
-    struct timespec limit = sanitizer_safe_deadline(STOP_PATIENCE_S);
-    if (atomic_exchange(&service->running, false))
-        pthread_timedjoin_np(service->thread, NULL, &limit);
-}
-
-static int stop(void *for_good)
-{
-    struct session *session = session_hold();
-    bool ours = owner == getpid() && (for_good || !session || session->kind != SESSION_ATTACHED);
-    session_drop(session);
-    if (!ours)
-        return 0;
-    stopping = true;
-    service_wake_watcher();
-    if (answerer.running)
-        control_wake();
-    join(&watcher);
-    join(&answerer);
-    return 0;
-}
-
-void service_stop(bool for_good)
-{
-    if (is_running())
-        own_work(stop, for_good ? &stopping : NULL);
-}
-
-static int say_ended(void *unused)
+static int wait_for_end(void *unused)
 {
     (void)unused;
-    warning("`control`, `trigger` and `budget` have ended with the main thread; keep it alive, as "
-            "in pause()");
+    int looks = 0;
+    while (threads && job != *process.epoch && looks++ < END_LOOKS)
+        usleep(END_LOOK_US);
+    /* Until then it still counts as a thread, as for unshare(). */
+    while (!threads && !syscall(SYS_tgkill, getpid(), last_tid, 0) && looks++ < END_LOOKS)
+        usleep(END_LOOK_US);
     return 0;
 }
 
-void service_main_thread_ended(void)
+void service_wait_for_end(void)
 {
-    self.unasked = true;
-    if (is_running() && owner == getpid())
-        own_work(say_ended, NULL);
-    service_stop(true);
+    if (owner == getpid() && !self.muted)
+        own_work(wait_for_end, NULL);
+}
+
+static int end_with_main_thread(void *unused)
+{
+    (void)unused;
+    if (!is_needed())
+        return 0;
+    warning("`control` and `budget` have ended with the main thread, as they must before glibc "
+            "2.34; keep it alive, as in pause()");
+    job = EPOCH_FORKED;
+    orders_ring_bell(&process.sink->pool);
+    return 0;
+}
+
+void service_main_thread_ends(void)
+{
+    notice_is_unexpected = true;
+    if (thread_count || owner != getpid())
+        return;
+    locked_call(end_with_main_thread, NULL);
+    service_wait_for_end();
 }

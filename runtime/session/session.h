@@ -1,88 +1,93 @@
-/* A session is one recording: a pool, and where it is to be saved. */
+/* A session is this process's part in one recording. */
 #ifndef RUNTIME_SESSION_SESSION_H
 #define RUNTIME_SESSION_SESSION_H
 
-#include "fdr/pool/log/pieces.h"
-#include "runtime/event/track.h"
+#include "fdr/pool/files/store.h"
+#include "runtime/event/sink.h"
 
-#include <limits.h>
-
-enum session_kind {
-    SESSION_IN_FILE,   /* The output file holds the ring, so it outlives the process. */
-    SESSION_IN_MEMORY, /* The file could not hold it. */
-    SESSION_ATTACHED,  /* The pool is `luge record`'s. */
-};
-
-/* Only luge_start() has a caller that can mend a bad output and try again. For the others a ring
- * that its file cannot hold stays in memory; XRay's is there even if there can be no file yet. */
-enum session_origin { FROM_CALL, FROM_ENVIRONMENT, FROM_XRAY };
+enum session_origin { FROM_CALL, FROM_ENVIRONMENT, FROM_COMMAND, FROM_XRAY };
 
 struct session_plan {
-    const char *output; /* NULL: the log is never written. */
-    uint64_t ring;      /* 0: keep everything. */
-    enum session_origin origin;
+    enum session_origin origin; /* FROM_COMMAND: this process runs under `luge record`. */
+    const char *output;         /* NULL: the log is never written. */
+    uint64_t ring;              /* 0: keep everything. */
     uint64_t wanted_chunk_size; /* For long payloads; or 0. */
+    /* If set, a forked child records apart, to the output that this names. Async-signal-safe. */
+    void (*name_childs_output)(char path[PATH_MAX], const char *parents);
 };
 
-/* Constant once process.session shows it, but for the last three. */
 struct session {
-    struct pool pool;
-    enum session_kind kind;
-    struct fdr_clock clock;
-    uint64_t min_ticks;
-    uint32_t epoch;
-    uint32_t image;
-    int32_t pid;
-    uint32_t pool_number; /* Differs for each pool that this process and its parents have had. */
-    bool recorder_sees_pids;
-    enum session_origin origin;
-    bool is_forked;
-    uint64_t ring;
-    struct pool_shape shape;
-    char output[PATH_MAX]; /* Absolute; empty for none. */
-    char path[PATH_MAX];   /* The same, or a name beside it if that was taken. */
-
-    _Atomic bool is_pinned; /* By a snapshot. */
-    uint64_t end_ticks;
+    struct sink sink;
+    struct session_plan plan; /* Without `output`. */
+    struct store store;       /* With no descriptors. */
+    void *presence;           /* The mapping that keeps it; see store.h. */
+    int32_t parent;           /* The pid of the member that this process was forked from; or 0. */
+    uint32_t followed_order;
+    uint64_t end_ticks; /* Once it has stopped. */
     struct session *next_retired;
 };
 
+static inline struct session *session_of(struct sink *sink)
+{
+    return (struct session *)sink;
+}
+
+/* The one that is recording, and the one that has stopped but is not yet saved; or NULL. */
+static inline struct session *session_running(void)
+{
+    return session_of(process.sink);
+}
+
+static inline struct session *session_stopped(void)
+{
+    return session_of(stopped_sink);
+}
+
+static inline bool session_is_from(const struct session *session, enum session_origin origin)
+{
+    return session && session->plan.origin == origin;
+}
+
 /* The options in force. They stay after a stop, until the next start. */
 extern HIDDEN struct options session_options;
-const char *session_options_text(void);
 
-/* Context for these: the control lock. An int is 0 or -errno, and a failure has been reported. */
+/* Context for these: the control lock. None calls malloc() or the loader. */
 
-/* These take over `options`, and start the recording. */
-int session_begin(const struct session_plan *plan, struct options *options);
-int session_attach(const char *address);
+/* NULL without memory. */
+struct session *session_new(const struct session_plan *plan);
+/* For one that was never published. */
+void session_free(struct session *session);
 
-/* Ends the recording. The session stays, as the halted one, until it is saved or forgotten. */
-void session_halt(void);
-struct session *session_halted(void);
-int session_save_halted(struct log_totals *totals);
-void session_forget_halted(void);
+/* Makes a pool with no recorder, and this process its member. Returns 0 or -errno. */
+int session_make_pool(struct session *session, const char *output, bool is_forked);
 
-/* Context for these: own work. Async-signal-safe. */
+/* Keeps the presence through a mapping, and closes the store's descriptors. */
+int session_settle_in(struct session *session);
 
-/* The session in progress, or else the halted one, or NULL. It stays whole until session_drop(). */
-struct session *session_hold(void);
-void session_drop(struct session *session);
+/* Makes this process a member of the pool, under a new image. */
+bool session_join(struct session *session, uint32_t pid_space);
 
-/* Writes a window of the pool to an empty file. */
-int session_write(struct session *session, int fd, struct save_request request,
-                  struct log_totals *totals);
+/* Sends events to it from now on. */
+void session_publish(struct session *session);
 
-/* Stops the recording if `luge record` has gone, as nobody will read it. */
-void session_check_recorder(const struct session *session);
+/* The same for a pool that is new to this process, and lacks its names. */
+void session_describe_and_publish(struct session *session);
 
-/* Names this process in the log, and returns its image. */
-uint32_t session_new_image(struct session *session, uint32_t forked_from);
+/* Makes the running session the stopped one. */
+void session_stop(void);
 
-/* In a forked child, gives it a session of its own if its parent was recording. */
-void session_adopt_fork(void);
-/* Lets go of the parent's ring, whose file a child must not keep locked. */
-void session_leave_parent(void);
-bool session_is_vfork_child(void);
+void session_give_up_presence(struct session *session);
+
+/* Lets go of the stopped session's pool. */
+void session_forget_stopped(void);
+
+/* Lets go of a session that neither of the two is any more. */
+void session_retire(struct session *session);
+
+/* In a forked child: the retired sessions' memberships are the parent's. */
+void session_disown_retired(void);
+
+/* Changes the epoch, with no session running. */
+void session_set_idle(void);
 
 #endif

@@ -3,9 +3,13 @@
  * are tried again, ever more rarely, because the program may have moved on. */
 #include "runtime/sites/budget.h"
 
-#include "runtime/os/lock.h"
+#include "fdr/base/hash.h"
+#include "fdr/base/scratch.h"
+#include "fdr/pool/blocks.h"
+#include "runtime/event/samples.h"
 #include "runtime/sites/choices.h"
 #include "runtime/sites/ids.h"
+#include "runtime/sites/modules.h"
 #include "runtime/sites/toggles.h"
 
 #include <stdlib.h>
@@ -41,8 +45,6 @@ struct id_list {
     struct scratch memory;
     size_t count;
 };
-
-struct samples samples;
 
 static struct budget {
     int64_t share_ppm, sample_ns;
@@ -94,38 +96,46 @@ static int64_t process_cpu_ns(void)
 
 static void log_switch(uint32_t id, bool on)
 {
-    struct session *session = process.session;
+    struct sink *sink = process.sink;
     struct function *function = function_of(id);
     /* The last that is logged is an off, which marks the counts as partial for good. */
     if (function->switches >= SWITCHES_LOGGED - 1)
         return;
     function->switches++;
-    struct fdr_budget_block block = {ticks_now(), session->image, id, on};
-    pool_add_block(&session->pool, FDR_BLOCK_BUDGET, &(struct iovec){&block, sizeof block}, 1);
+    struct fdr_budget_block block = {ticks_now(), sink->naming_image, id, on};
+    /* Once for all the processes of a forking server. */
+    uint64_t key = hash_word(hash_word(block.image, id), function->switches) | 1;
+    if (!pool_find_block(&sink->pool, key).payload)
+        pool_add_block(&sink->pool, FDR_BLOCK_BUDGET, key, &(struct iovec){&block, sizeof block},
+                       1);
 }
 
-void budget_start(const struct session *session)
+static void start_measuring(void)
 {
-    if (!session_options.budget_ppm)
-        return;
-    /* A forked child goes on with its parent's choices, and its own log has to tell them. */
-    struct budget parents = session->is_forked ? budget : (struct budget){0};
-    if (!session->is_forked) {
-        scratch_free(&budget.functions);
-        scratch_free(&budget.sampled.memory);
-        scratch_free(&budget.throttled.memory);
-    }
-    budget = parents;
-    budget.share_ppm = (int64_t)session_options.budget_ppm * SPENT_PERCENT / 100;
-    budget.sample_ns = (int64_t)fdr_event_cost_ps(&session->clock) * 2 * SAMPLE_PERIOD / 1000;
     budget.credit = most_credit() / 4;
     budget.cpu_ns = process_cpu_ns();
     budget.samples_read = samples.count;
-    for (size_t i = 0; i < budget.throttled.count; i++) {
-        function_of(ids_in(&budget.throttled)[i])->switches = 0;
-        log_switch(ids_in(&budget.throttled)[i], false);
-    }
+}
+
+void budget_start(const struct sink *sink, uint64_t budget_ppm)
+{
+    if (!budget_ppm)
+        return;
+    scratch_free(&budget.functions);
+    scratch_free(&budget.sampled.memory);
+    scratch_free(&budget.throttled.memory);
+    budget = (struct budget){
+        .share_ppm = (int64_t)budget_ppm * SPENT_PERCENT / 100,
+        .sample_ns = (int64_t)fdr_event_cost_ps(&sink->clock) * 2 * SAMPLE_PERIOD / 1000,
+    };
+    start_measuring();
     process.sampling = true;
+}
+
+void budget_after_fork(void)
+{
+    if (process.sampling)
+        start_measuring();
 }
 
 /* Returns how many there were. */
@@ -244,11 +254,8 @@ static bool has_retry_due(void)
     return due || (budget.throttled.count && toggles_left_exits_on());
 }
 
-static int review(void *unused)
+uint64_t budget_review(void)
 {
-    (void)unused;
-    if (!process.session)
-        return (int)IDLE_REVIEW;
     int64_t cpu_ns = process_cpu_ns(), count = read_samples();
     int64_t cost = count * budget.sample_ns, base = cpu_ns - budget.cpu_ns - cost;
     budget.cpu_ns = cpu_ns;
@@ -278,12 +285,5 @@ static int review(void *unused)
     budget.pause = switched > 0 ? QUICK_REVIEW
                                 : MIN(MAX(2 * budget.pause, QUICK_REVIEW),
                                       count ? STEADY_REVIEW : IDLE_REVIEW);
-    return (int)budget.pause;
-}
-
-uint64_t budget_review(void)
-{
-    /* A forked child gets a log only by recording something. */
-    int wait = *process.epoch >= EPOCH_FIRST ? locked_call(review, NULL) : 0;
-    return (uint64_t)(wait > 0 ? wait : IDLE_REVIEW);
+    return (uint64_t)budget.pause;
 }

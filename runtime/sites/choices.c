@@ -2,7 +2,9 @@
 
 #include "patcher/globs.h"
 #include "runtime/sites/ids.h"
+#include "runtime/sites/module_file.h"
 #include "runtime/sites/scopes.h"
+#include "runtime/sites/watch.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,10 +19,10 @@ struct rule {
     bool on;
 };
 
-static struct glob_set *only, *skip, *triggers[TRIGGERS_MAX];
-static size_t trigger_count;
+static struct glob_set *only, *skip;
+static size_t trigger_count, only_count, skip_count;
 static struct rule *rules;
-static bool all_on;
+static bool all_on, rules_are_void;
 
 static uint8_t *choices_of(const struct module *module)
 {
@@ -33,26 +35,36 @@ static void mark_dirty(struct module *module, uint32_t first, uint32_t end)
     module->dirty_end = MAX(module->dirty_end, end);
 }
 
-bool choices_watch(uint32_t id, const char *name)
+static void note_bit(_Atomic uint64_t *bits, size_t number)
 {
-    uint8_t flags = 0;
-    uint64_t least = UINT64_MAX;
-    for (size_t i = 0; i < trigger_count; i++) {
-        if (glob_set_match(triggers[i], name) && session_options.triggers.ns[i] < least) {
-            least = session_options.triggers.ns[i];
-            flags = (uint8_t)(ID_WATCHED | i << ID_TRIGGER_SHIFT);
-        }
-    }
-    POKE(process.ids[id], (PEEK(process.ids[id]) & ID_RECORDED) | flags);
-    return flags;
+    if (number < POOL_GLOB_WORDS * 64UL)
+        bits[number / 64] |= 1ULL << number % 64;
+}
+
+/* Tells the pool which globs of the options have matched so far, numbered as by options_glob(). */
+static void note_matches(void)
+{
+    struct sink *sink = process.sink;
+    if (!sink)
+        return;
+    _Atomic uint64_t *matched = sink->pool.header->outcome.matched;
+    *matched |= watch_matches();
+    for (size_t i = 0; only && i < only_count; i++)
+        if (glob_set_was_matched(only, i))
+            note_bit(matched, trigger_count + i);
+    for (size_t i = 0; skip && i < skip_count; i++)
+        if (glob_set_was_matched(skip, i))
+            note_bit(matched, trigger_count + only_count + i);
 }
 
 static void classify(struct module *module)
 {
     uint8_t *choices = choices_of(module);
+    if (only || skip || trigger_count)
+        module_seek_names(module);
     for (uint32_t i = 0; i < module->map.function_count; i++) {
         const char *name = sled_map_name(&module->map, i);
-        bool watched = choices_watch(module->library->first_id + i, name);
+        bool watched = watch_classify(module->library->first_id + i, name);
         bool named = only && glob_set_match(only, name),
              skipped = skip && glob_set_match(skip, name);
         choices[i] &= CHOICE_ON;
@@ -89,6 +101,7 @@ void choices_set(struct module *module, uint32_t first, uint32_t end, bool on)
 static int apply_rule(struct module *module, const struct rule *rule)
 {
     int changed = 0;
+    module_seek_names(module);
     for (uint32_t i = 0; i < module->map.function_count; i++) {
         if (!glob_set_match(rule->set, sled_map_name(&module->map, i)))
             continue;
@@ -103,10 +116,9 @@ void choices_admit(struct module *module)
     memset(choices_of(module), 0, module->map.function_count);
     classify(module);
     switch_all(module, all_on);
-    for (const struct rule *rule = rules; rule; rule = rule->next)
+    for (const struct rule *rule = rules; rule && !rules_are_void; rule = rule->next)
         apply_rule(module, rule);
-    if (process.session)
-        choices_note_matches(process.session);
+    note_matches();
 }
 
 static void remove_rule(struct rule **link)
@@ -116,6 +128,19 @@ static void remove_rule(struct rule **link)
     glob_set_free(rule->set);
     options_free_globs(&rule->globs);
     free(rule);
+}
+
+void choices_forget(void)
+{
+    all_on = false;
+    rules_are_void = true;
+}
+
+static void remove_void_rules(void)
+{
+    while (rules_are_void && rules)
+        remove_rule(&rules);
+    rules_are_void = false;
 }
 
 static bool same_globs(const option_globs *a, const option_globs *b)
@@ -169,6 +194,7 @@ static int switch_everything(bool on)
 int choices_switch(void *pointer)
 {
     struct switch_request *request = pointer;
+    remove_void_rules();
     if (!request->globs)
         return switch_everything(request->on);
     const struct rule *rule = add_rule(request->globs, request->on);
@@ -179,10 +205,12 @@ int choices_switch(void *pointer)
         changed += apply_rule(module, rule);
     bool any = false;
     for (size_t i = request->globs->count; i--;) {
-        if (glob_set_was_matched(rule->set, i))
-            any = true;
-        else
+        bool matches = glob_set_was_matched(rule->set, i);
+        any |= matches;
+        if (!matches)
             request->unmatched = request->globs->items[i];
+        else if (request->matched)
+            note_bit(request->matched, i);
     }
     return any || !request->globs->count ? changed : -ENOENT;
 }
@@ -202,20 +230,19 @@ static bool make_set(struct glob_set **set, char *const *globs, size_t count)
     return *set || !count;
 }
 
-int choices_configure(bool reset)
+int choices_configure(const struct options *options, bool reset)
 {
-    const struct options *options = &session_options;
-    bool made = make_set(&only, options->only.items, options->only.count);
-    made &= make_set(&skip, options->skip.items, options->skip.count);
-    for (size_t i = 0; i < TRIGGERS_MAX; i++)
-        made &= make_set(&triggers[i], options->triggers.globs.items + i,
-                         i < options->triggers.globs.count);
-    trigger_count = made ? options->triggers.globs.count : 0;
+    remove_void_rules();
+    bool made = make_set(&only, options->only.items, only_count = options->only.count);
+    made &= make_set(&skip, options->skip.items, skip_count = options->skip.count);
+    made &= watch_configure(&options->triggers);
+    trigger_count = options->triggers.globs.count;
     if (!made)
         return -ENOMEM;
     FOR_EACH_MODULE(module)
         classify(module);
     scopes_classify();
+    note_matches();
     if (reset) {
         switch_everything(false);
         switch_everything(!options->off);
@@ -237,26 +264,6 @@ bool choices_throttle(uint32_t id, bool throttled)
         }
     }
     return false;
-}
-
-static bool was_matched(size_t number)
-{
-    const struct options *options = &session_options;
-    if (number < options->triggers.globs.count)
-        return number < trigger_count && glob_set_was_matched(triggers[number], 0);
-    if ((number -= options->triggers.globs.count) < options->only.count)
-        return only && glob_set_was_matched(only, number);
-    return skip && glob_set_was_matched(skip, number - options->only.count);
-}
-
-void choices_note_matches(struct session *session)
-{
-    _Atomic uint64_t *matched = session->pool.header->matched_globs;
-    const char *option;
-    for (size_t i = 0; i < POOL_MATCH_WORDS * 64UL && options_glob(&session_options, i, &option);
-         i++)
-        if (was_matched(i))
-            matched[i / 64] |= 1ULL << i % 64;
 }
 
 struct choice_counts choices_count(void)

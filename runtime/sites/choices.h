@@ -3,10 +3,15 @@
 #ifndef RUNTIME_SITES_CHOICES_H
 #define RUNTIME_SITES_CHOICES_H
 
-#include "runtime/sites/modules.h"
+#include "fdr/protocol/options.h"
+#include "runtime/sites/module.h"
 
-/* Takes up the filters of session_options, and with `reset`, switches all on or off by them. */
-int choices_configure(bool reset);
+/* Takes up the filters, and with `reset`, switches all on or off by them. The options must last
+ * until the next call. */
+int choices_configure(const struct options *options, bool reset);
+
+/* Libraries that are loaded from now on stay off. It frees nothing. */
+void choices_forget(void);
 
 /* Applies the filters, and the switching so far, to a module that has just been loaded. */
 void choices_admit(struct module *module);
@@ -15,6 +20,7 @@ struct switch_request {
     const option_globs *globs; /* NULL: all that the filters allow, or all for off. */
     bool on;
     const char *unmatched; /* A glob that matches nothing; then -ENOENT, unless some other does. */
+    _Atomic uint64_t *matched; /* If given, gets a bit for each of the first globs that match. */
 };
 
 /* Takes a switch_request. Returns how many functions changed, or -errno. */
@@ -28,12 +34,6 @@ void choices_set(struct module *module, uint32_t first, uint32_t end, bool on);
 
 /* The budget's switch. False if the function is pinned, off or unloaded, or no function. */
 bool choices_throttle(uint32_t id, bool throttled);
-
-/* Sets a function's or a scope's flags for the triggers. Returns whether one watches it. */
-bool choices_watch(uint32_t id, const char *name);
-
-/* Notes in the pool which globs of the options have matched so far. */
-void choices_note_matches(struct session *session);
 
 struct choice_counts {
     uint32_t on, throttled;

@@ -31,7 +31,7 @@ extern HIDDEN struct id_tables *id_tables;
 /* False without memory. */
 bool ids_start(void);
 
-/* The first of `count` new ids, or 0 past the limit. */
+/* The first of `count` new ids, or 0 past the limit. Context: any. */
 uint32_t ids_allocate(uint32_t count);
 
 /* All ids so far are below this. */

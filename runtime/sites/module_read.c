@@ -1,10 +1,10 @@
 #include "runtime/sites/module_read.h"
 
 #include "patcher/lost_sleds.h"
+#include "runtime/event/sink.h"
 #include "runtime/os/loaded_file.h"
 #include "runtime/os/loader.h"
 #include "runtime/os/mappings.h"
-#include "runtime/os/notice.h"
 
 #include <errno.h>
 #include <fcntl.h>

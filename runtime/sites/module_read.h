@@ -2,7 +2,7 @@
 #ifndef RUNTIME_SITES_MODULE_READ_H
 #define RUNTIME_SITES_MODULE_READ_H
 
-#include "runtime/sites/modules.h"
+#include "runtime/sites/module.h"
 
 /* Sets `path` and `map`. Returns NULL, or why the module cannot be traced. These reasons may pass:
  */

@@ -1,10 +1,8 @@
 #include "runtime/sites/modules.h"
 
-#include "runtime/entry/hooks.h"
 #include "runtime/event/arch/arch.h"
-#include "runtime/os/imports.h"
+#include "runtime/event/track.h"
 #include "runtime/os/notice.h"
-#include "runtime/session/fork.h"
 #include "runtime/sites/choices.h"
 #include "runtime/sites/ids.h"
 #include "runtime/sites/module_file.h"
@@ -13,11 +11,12 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 
-static struct module *modules; /* In the loader's order. */
+struct module *all_modules;
 static struct library *libraries;
 static struct library *_Atomic objects[XRAY_OBJECTS];
 static _Atomic uint32_t object_count = 1; /* 0 is the executable's. */
@@ -26,9 +25,26 @@ static bool some_module_links_luge;
 static unsigned long long seen_loads, seen_unloads;
 static void *just_loaded;
 
-struct module *modules_first(void)
+static const struct redirection *hooks;
+static size_t hook_count;
+static bool wants_hooks;
+static _Atomic uint32_t unloads;
+static _Atomic bool is_frozen;
+
+void modules_set_hooks(const struct redirection *redirections, size_t count)
 {
-    return modules;
+    hooks = redirections;
+    hook_count = count;
+}
+
+void modules_want_hooks(void)
+{
+    wants_hooks = true;
+}
+
+bool modules_can_be_hooked(void)
+{
+    return getauxval(AT_BASE) || (all_modules && all_modules->next);
 }
 
 bool modules_are_watched(void)
@@ -59,22 +75,23 @@ bool modules_want_tracing(void)
     return libraries || some_module_links_luge;
 }
 
-static void describe(const struct module *module, struct session *session)
+static void describe(const struct module *module, struct sink *sink)
 {
     struct library *library = module->library;
-    if (library->described_in == session->pool_number)
+    if (library->described_in == sink->number)
         return;
-    library->described_in = session->pool_number;
-    struct fdr_load_block load = {library->key, session->image, library->first_id};
-    if (!module_add_names(module, &session->pool) ||
-        !pool_add_block(&session->pool, FDR_BLOCK_LOAD, &(struct iovec){&load, sizeof load}, 1))
+    library->described_in = sink->number;
+    struct fdr_load_block load = {library->key, 0, library->first_id};
+    if (!module_add_names(module, &sink->pool) ||
+        !tracks_add_name(sink, FDR_BLOCK_LOAD, &load, sizeof load,
+                         offsetof(struct fdr_load_block, image), ""))
         notice("the log has no room for the names of %s; free some disk space", module->path);
 }
 
-void modules_describe(struct session *session)
+void modules_describe(struct sink *sink)
 {
     FOR_EACH_MODULE(module)
-        describe(module, session);
+        describe(module, sink);
 }
 
 static struct library *library_for(const struct module *module, bool is_executable)
@@ -111,8 +128,8 @@ static const char *open_sleds(struct module *module, bool is_executable)
         return "a process can trace 4,194,303 functions; build fewer with sleds";
     module->code.first_id = module->library->first_id;
     module->library->module = module;
-    if (process.session)
-        describe(module, process.session);
+    if (process.sink)
+        describe(module, process.sink);
     choices_admit(module);
     return NULL;
 }
@@ -140,6 +157,7 @@ static struct module *load(const struct dl_phdr_info *loaded, uint64_t fingerpri
     module->code = (struct live_code){.base = loaded->dlpi_addr,
                                       .segments = loaded->dlpi_phdr,
                                       .segment_count = loaded->dlpi_phnum};
+    module_note_headers(module);
     const char *failure = module_read(module, loaded);
     if (!failure && module->map.function_count)
         failure = open_sleds(module, is_executable);
@@ -208,7 +226,7 @@ void modules_note_load(void *address)
 static void catch_up(const struct dl_phdr_info *counts)
 {
     if (counts->dlpi_adds != seen_loads || counts->dlpi_subs != seen_unloads) {
-        struct scan scan = {&modules, counts->dlpi_subs != seen_unloads, true};
+        struct scan scan = {&all_modules, counts->dlpi_subs != seen_unloads, true};
         seen_loads = counts->dlpi_adds;
         seen_unloads = counts->dlpi_subs;
         dl_iterate_phdr(visit, &scan);
@@ -216,10 +234,11 @@ static void catch_up(const struct dl_phdr_info *counts)
             unload(scan.link);
     }
     /* A library that comes back as it was looks unchanged, but its imports are fresh. */
-    for (struct module *module = modules; module && modules_want_tracing(); module = module->next) {
+    for (struct module *module = all_modules; module && wants_hooks && modules_want_tracing();
+         module = module->next) {
         if (!module->hooked ||
             (just_loaded && live_segment_at(&module->code, (uintptr_t)just_loaded, PT_LOAD)))
-            hooks_install(&module->code);
+            imports_redirect(&module->code, hooks, hook_count, true);
         module->hooked = true;
     }
     just_loaded = NULL;
@@ -252,10 +271,60 @@ int modules_update(int (*choose)(void *), void *argument)
             return -ENOMEM;
         }
         arch_start();
-        fork_watch();
         watched = true;
     }
     struct update update = {choose, argument, 0};
     dl_iterate_phdr(update_frozen, &update);
     return update.result;
+}
+
+void modules_leave(void)
+{
+    wants_hooks = false;
+    choices_forget();
+    for (struct module *module = all_modules; module; module = module->next) {
+        /* The loader may have unmapped it since the last update. */
+        if (module != all_modules && !module_is_still_loaded(module))
+            continue;
+        if (module->library)
+            choices_set(module, 0, module->map.function_count, false);
+        if (module->hooked)
+            imports_redirect(&module->code, hooks, hook_count, false);
+        module->hooked = false;
+    }
+    toggles_apply();
+}
+
+bool modules_freeze(void)
+{
+    is_frozen = true;
+    if (unloads)
+        modules_thaw();
+    return is_frozen;
+}
+
+void modules_thaw(void)
+{
+    is_frozen = false;
+}
+
+void modules_before_unload(void)
+{
+    unloads++;
+    while (is_frozen)
+        sched_yield();
+}
+
+void modules_after_unload(void)
+{
+    /* A destructor that forks has had the count reset. */
+    for (uint32_t count = unloads;
+         count && !atomic_compare_exchange_weak(&unloads, &count, count - 1);)
+        continue;
+}
+
+void modules_after_fork(void)
+{
+    unloads = 0;
+    is_frozen = false;
 }

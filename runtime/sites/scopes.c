@@ -1,23 +1,15 @@
 #include "runtime/sites/scopes.h"
 
 #include "fdr/base/hash.h"
-#include "runtime/os/lock.h"
+#include "runtime/event/own_work.h"
+#include "runtime/event/track.h"
 #include "runtime/os/memory.h"
-#include "runtime/os/notice.h"
-#include "runtime/sites/choices.h"
 #include "runtime/sites/ids.h"
+#include "runtime/sites/watch.h"
 
-#include <stdalign.h>
 #include <string.h>
-#include <sys/param.h>
 
-enum {
-    NAMES_MAX = 1 << 18,
-    SLOTS = 2 * NAMES_MAX,
-    NAME_SIZE_MAX = 4096,
-    RECENT = 1024,
-    ARENA_SIZE = 64 << 10
-};
+enum { NAMES_MAX = 1 << 18, SLOTS = 2 * NAMES_MAX, NAME_SIZE_MAX = 4096, RECENT = 1024 };
 
 /* Never freed or changed, so threads read them with no lock. */
 struct scope_name {
@@ -32,25 +24,37 @@ static const struct scope_name *_Atomic recent[RECENT]; /* By the address of the
 static struct scope_name *newest;
 static _Atomic uint32_t name_count;
 
-static void describe(struct scope_name *name, struct session *session)
+static spin_lock lock;
+
+static void describe(struct scope_name *name, struct sink *sink)
 {
-    if (!session || name->described_in == session->pool_number)
+    if (name->described_in == sink->number)
         return;
-    name->described_in = session->pool_number;
-    struct fdr_scope_block block = {session->image, name->id};
-    pool_add_text_block(&session->pool, FDR_BLOCK_SCOPE, &block, sizeof block, name->text);
+    name->described_in = sink->number;
+    struct fdr_scope_block block = {0, name->id};
+    tracks_add_name(sink, FDR_BLOCK_SCOPE, &block, sizeof block,
+                    offsetof(struct fdr_scope_block, image), name->text);
 }
 
-void scopes_describe(struct session *session)
+void scopes_describe(struct sink *sink)
 {
+    spin_take(&lock);
     for (struct scope_name *name = newest; name; name = name->older)
-        describe(name, session);
+        describe(name, sink);
+    spin_release(&lock);
 }
 
 void scopes_classify(void)
 {
+    spin_take(&lock);
     for (const struct scope_name *name = newest; name; name = name->older)
-        choices_watch(name->id, name->text);
+        watch_classify(name->id, name->text);
+    spin_release(&lock);
+}
+
+void scopes_after_fork(void)
+{
+    spin_release(&lock);
 }
 
 static const struct scope_name *_Atomic *slot_for(const char *text)
@@ -62,47 +66,48 @@ static const struct scope_name *_Atomic *slot_for(const char *text)
     return &slots[at];
 }
 
-/* Not malloc(): the scope may be inside the program's allocator, or in a signal handler. */
-static void *allocate(size_t size)
-{
-    static char *arena;
-    static size_t left;
-    size = roundup(size, alignof(struct scope_name));
-    if (size > left)
-        left = (arena = map_zeros(ARENA_SIZE)) ? ARENA_SIZE : 0;
-    if (size > left)
-        return NULL;
-    left -= size;
-    return arena + left;
-}
-
-static int add_name(void *text)
+/* Nothing here calls malloc(), or waits for a thread that may: the scope may be inside the
+ * program's allocator, or in a signal handler. */
+static void add_name(const char *text, struct sink *sink)
 {
     if ((!slots && !(slots = map_zeros(SLOTS * sizeof *slots))) || *slot_for(text) ||
         name_count == NAMES_MAX)
-        return 0;
+        return;
     size_t length = strnlen(text, NAME_SIZE_MAX);
-    struct scope_name *name = allocate(sizeof *name + length + 1);
+    struct scope_name *name = take_zeros(sizeof *name + length + 1);
     if (!name || !(name->id = ids_allocate(1)))
-        return 0;
+        return;
     memcpy(name->text, text, length);
     name->older = newest;
+    /* A fork may copy us at any point. */
+    atomic_thread_fence(memory_order_release);
     newest = name;
-    if (choices_watch(name->id, name->text) && process.session)
-        choices_note_matches(process.session);
-    describe(name, process.session);
+    if (watch_classify(name->id, name->text) && sink)
+        *sink->pool.header->outcome.matched |= watch_matches();
+    if (sink)
+        describe(name, sink);
     *slot_for(text) = name;
     if (++name_count == NAMES_MAX)
         warning("scopes with further new names are dropped: %d names are the limit; put what "
                 "varies in the detail",
                 NAMES_MAX);
+}
+
+static int add_name_locked(void *text)
+{
+    process_adopt_fork();
+    spin_take(&lock);
+    struct sink *sink = sink_hold();
+    add_name(text, sink);
+    sink_drop(sink);
+    spin_release(&lock);
     return 0;
 }
 
 __attribute__((noinline)) static const struct scope_name *find(const char *text)
 {
     if ((!slots || !*slot_for(text)) && name_count < NAMES_MAX)
-        locked_call(add_name, (void *)text);
+        own_work(add_name_locked, (void *)text);
     return slots ? *slot_for(text) : NULL;
 }
 

@@ -1,8 +1,8 @@
 #include "runtime/sites/toggles.h"
 
-#include "runtime/os/notice.h"
+#include "runtime/event/track.h"
 #include "runtime/sites/ids.h"
-#include "runtime/sites/modules.h"
+#include "runtime/sites/module.h"
 
 #include <errno.h>
 

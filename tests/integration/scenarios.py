@@ -7,11 +7,11 @@ import shlex
 import subprocess
 import time
 import zlib
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from support import PROGRAMS, Target, run
+from support import BUILD, PROGRAMS, Target, run
 from traces import Trace
 
 SOURCES = PROGRAMS / "runtime"
@@ -34,6 +34,38 @@ def wait_until(condition, seconds=60):
 
 def logs(pattern="*.xray"):
     return sorted(Path().glob(pattern))
+
+
+def recorders():
+    """The recorders beside programs that write to this folder."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "comm").read_text() == "luge-recorder\n" and any(
+                os.readlink(fd).startswith(f"{Path.cwd()}/") for fd in (process / "fd").iterdir()
+            ):
+                found.append(int(process.name))
+    return found
+
+
+def recorder_of(pid):
+    (recorder,) = recorders()
+    assert ".ring" in Path(f"/proc/{pid}/maps").read_text()
+    return recorder
+
+
+def without_a_recorder():
+    """Goes before a command: its libluge is then a copy with no `luge` beside it or on PATH."""
+    folder = BUILD / "tests/lone-library/lib"
+    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        (folder / "libluge.so.0").symlink_to(BUILD / "runtime/libluge.so.0")
+    return ["env", f"LD_PRELOAD={folder}/libluge.so.0", "PATH=/usr/bin:/bin"]
+
+
+def wait_for_recorders():
+    """After a crash, a recorder writes the log when the program has gone."""
+    wait_until(lambda: not recorders())
 
 
 @dataclass(frozen=True)

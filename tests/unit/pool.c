@@ -1,12 +1,16 @@
 /* Pretend threads fill a pool with numbered calls; what is saved or drained must add up. */
+#include "fdr/pool/blocks.h"
 #include "fdr/pool/chunks.h"
 #include "fdr/pool/eviction.h"
+#include "fdr/pool/files/recover.h"
 #include "fdr/pool/log/drain.h"
-#include "fdr/pool/log/recover.h"
+#include "fdr/pool/members.h"
+#include "runtime/event/step.h"
 #include "tests/unit/suite.h"
 #include "tests/unit/written_log.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -15,8 +19,10 @@ enum { OUTER_ID = FDR_ID_LIMIT - 1, THREADS = 8 };
 
 /* Its calls have the ids 1, 2, 3..., inside one call of OUTER_ID that began before them. */
 struct thread {
-    struct pool_claimant claimant;
+    struct pool_claim claim;
     struct pool_place place;
+    struct track track;
+    struct frame frames[4];
     uint32_t calls;
 };
 
@@ -24,38 +30,46 @@ static struct pool pool;
 static struct thread threads[LOG_THREADS];
 static _Atomic uint64_t ticks = 1;
 
-static void create(uint64_t ring_size, uint32_t flags)
+static int create(uint64_t ring_size, uint32_t flags)
 {
-    ck_assert_int_eq(pool_create_in_memory(&pool, pool_shape_for(ring_size, flags)), 0);
+    int fd = pool_create_in_memory(&pool, pool_shape_for(ring_size, flags));
+    ck_assert_int_ge(fd, 0);
     pool_start_clock(&pool);
+    pool.image = members_add(&pool, getpid(), SPACE_HOME);
+    return fd;
 }
 
-static void give_up_chunk(struct thread *thread, bool left)
+static void give_up_chunk(struct thread *thread, bool ends)
 {
     if (!thread->place.chunk)
         return;
     thread->place.segment->final = thread->place.segment->progress;
-    pool_seal(&pool, thread->place.chunk, left);
+    if (ends)
+        pool_end_share(&pool, thread->claim.serial);
+    pool_seal(&pool, thread->place.chunk, ends ? SEAL_ENDED : SEAL_FULL);
     thread->place.chunk = NULL;
-    thread->claimant.number++;
+    thread->claim.number++;
 }
 
 static bool take_chunk(struct thread *thread)
 {
-    thread->claimant.serial = (uint32_t)(thread - threads);
-    thread->claimant.least_room = 256;
-    if (!pool_claim(&pool, &thread->claimant, &thread->place))
+    thread->claim.serial = (uint32_t)(thread - threads);
+    thread->claim.least_room = 256;
+    thread->claim.may_share = !thread->claim.number;
+    if (!pool_claim(&pool, &thread->claim, &thread->place))
         return false;
+    uint64_t start = ticks;
     uint32_t records = sizeof(struct pool_segment) + 8;
     *thread->place.segment = (struct pool_segment){
         .progress = PROGRESS_DEPTH + records,
+        .last_ticks = start,
         .limit = thread->place.room,
         .records = records,
-        .sequence = thread->claimant.number,
-        .start_ticks = ticks,
+        .sequence = thread->claim.number,
+        .start_ticks = start,
         .depth = 1,
         .listed = 1,
-        .thread = {.serial = thread->claimant.serial},
+        .thread = {.serial = thread->claim.serial},
     };
     thread->place.segment->open_ids[0] = OUTER_ID;
     pool_publish(&thread->place);
@@ -71,12 +85,14 @@ static bool make_calls(uint32_t serial, uint32_t count)
             give_up_chunk(thread, false);
         if (!thread->place.chunk && !take_chunk(thread))
             return false;
-        segment = thread->place.segment;
-        struct fdr_function *at = (void *)((char *)segment + progress_end(segment->progress));
-        at[0] = fdr_function(++thread->calls, FDR_ENTER, 1);
-        at[1] = fdr_function(thread->calls, FDR_EXIT, 1);
-        segment->last_ticks = ticks += 2;
-        segment->progress += PROGRESS_CALL + 2 * sizeof *at;
+        thread->track.frames = thread->frames;
+        struct step step = {.track = &thread->track, .segment = thread->place.segment};
+        step_load(&step);
+        step_set_clock(&step, ++ticks);
+        step_push_call(&step, ++thread->calls, 1, NULL);
+        step_set_clock(&step, ++ticks);
+        step_write_exit(&step, thread->calls, FDR_EXIT);
+        step_publish(&step);
     }
     return true;
 }
@@ -85,7 +101,7 @@ static const struct written_log *save(struct save_request request)
 {
     struct log_totals totals;
     int fd = memfd_create("log", 0);
-    ck_assert_int_eq(pool_save(&pool, fd, &request, &totals), 0);
+    ck_assert_int_eq(pool_save(&pool, fd, request, &totals), 0);
     const struct written_log *log = read_written_log(fd);
     close(fd);
     return log;
@@ -117,7 +133,7 @@ START_TEST(a_ring_keeps_each_threads_newest_calls_and_counts_the_rest)
         uint32_t serial = 1 + next_random(&seed) % (1 + next_random(&seed) % THREADS);
         ck_assert(make_calls(serial, next_random(&seed) % (serial < 3 ? 3000 : 100)));
     }
-    const struct written_log *log = save((struct save_request){.way = (enum snapshot_way)(_i % 3)});
+    const struct written_log *log = save((struct save_request){.is_still = _i % 3 == 0});
     uint64_t dropped = 0;
     for (uint32_t serial = 1; serial <= THREADS; serial++) {
         struct span span = calls_of(log, serial);
@@ -177,7 +193,7 @@ START_TEST(a_thread_stopped_between_chunks_keeps_its_history)
     make_calls(1, 100);
     give_up_chunk(&threads[1], false);
     if (_i) /* It has the next chunk, but has written nothing. */
-        ck_assert(pool_claim(&pool, &threads[1].claimant, &threads[1].place));
+        ck_assert(pool_claim(&pool, &threads[1].claim, &threads[1].place));
     make_calls(2, 100000);
     ck_assert_uint_eq(calls_of(save((struct save_request){0}), 1).count, 100);
 }
@@ -189,7 +205,7 @@ START_TEST(threads_between_chunks_do_not_swell_their_shares)
         make_calls(serial, 60000);
         give_up_chunk(&threads[serial], false);
     }
-    pool_hold(&pool, 3, ticks);
+    pool_watch(&pool, 3, ticks);
     make_calls(3, 40000);
     ck_assert_uint_eq(calls_of(save((struct save_request){0}), 3).count, 40000);
 }
@@ -200,7 +216,7 @@ START_TEST(threads_that_end_without_a_chunk_give_up_their_shares)
     for (uint32_t serial = 3; serial < LOG_THREADS; serial++) {
         make_calls(serial, 1);
         give_up_chunk(&threads[serial], false);
-        pool_end_thread(&pool, serial);
+        pool_end_share(&pool, serial);
     }
     make_calls(1, 5000);
     make_calls(2, 500000);
@@ -210,14 +226,13 @@ START_TEST(threads_that_end_without_a_chunk_give_up_their_shares)
 static bool evictor_falls_asleep;
 static uint32_t calls_before_reuse;
 
-bool __real_eviction_spares(struct pool *, const struct pool_chunk *, uint32_t,
-                            const struct pool_claimant *);
+bool __real_eviction_spares(struct pool *, const struct pool_chunk *, const struct pool_claim *);
 
 /* Once, between the verdict on a chunk and its taking, thread 1 reuses it and seals it again. */
-bool __wrap_eviction_spares(struct pool *same_pool, const struct pool_chunk *chunk, uint32_t state,
-                            const struct pool_claimant *claimant)
+bool __wrap_eviction_spares(struct pool *same_pool, const struct pool_chunk *chunk,
+                            const struct pool_claim *claim)
 {
-    bool spared = __real_eviction_spares(same_pool, chunk, state, claimant);
+    bool spared = __real_eviction_spares(same_pool, chunk, claim);
     if (spared || !evictor_falls_asleep)
         return spared;
     evictor_falls_asleep = false;
@@ -243,7 +258,7 @@ START_TEST(a_chunk_that_is_sealed_long_after_a_hold_began_is_held)
     create(1 << 20, 0);
     make_calls(1, 100);
     struct save_request request = {.until = ticks};
-    pool_hold_newest(&pool, true);
+    pool_hold_newest(&pool, HOLD_FOR_SLOW_CALL, true);
     make_calls(2, 100000);
     make_calls(1, 100000);
     ck_assert_uint_eq(calls_of(save(request), 1).count, 100);
@@ -252,11 +267,11 @@ START_TEST(a_chunk_that_is_sealed_long_after_a_hold_began_is_held)
 START_TEST(a_hold_outlasts_another_threads_flood)
 {
     create(1 << 20, 0);
-    pool_hold(&pool, 1, ticks);
+    pool_watch(&pool, 1, ticks);
     make_calls(1, 20000);
     make_calls(2, 500000);
     ck_assert_uint_eq(calls_of(save((struct save_request){0}), 1).count, 20000);
-    pool_hold(&pool, 1, 0);
+    pool_watch(&pool, 1, 0);
     make_calls(2, 500000);
     ck_assert_uint_lt(calls_of(save((struct save_request){0}), 1).count, 20000);
 }
@@ -265,7 +280,7 @@ static _Atomic bool stopping;
 
 static void *flood(void *serial)
 {
-    while (!stopping)
+    while (!stopping && threads[(uintptr_t)serial].calls < OUTER_ID - 1000)
         make_calls((uint32_t)(uintptr_t)serial, 100);
     return NULL;
 }
@@ -276,7 +291,9 @@ START_TEST(saving_while_threads_wrap_the_ring_tears_nothing)
     create(64 << 10, 0);
     for (uintptr_t i = 0; i < 2; i++)
         pthread_create(&flooders[i], NULL, flood, (void *)(i + 1));
-    for (int seen = 0; seen < 200 && ticks < FDR_ID_LIMIT;) {
+    int seen = 0;
+    /* The threads rest before their ids run out, so there is always a snapshot with calls. */
+    while (seen < 200) {
         const struct written_log *log = save((struct save_request){0});
         seen += calls_of(log, 1).count + calls_of(log, 2).count > 0;
     }
@@ -290,26 +307,23 @@ START_TEST(draining_keeps_everything)
     static struct drain drain;
     uint64_t seed = (uint64_t)_i;
     create(0, POOL_DRAINED);
-    pool.header->last_serial = THREADS;
+    pool.header->members.last_serial = THREADS;
     drain_start(&drain, &pool, memfd_create("log", 0));
     for (int step = 0; step < 200; step++) {
         ck_assert(make_calls(1 + next_random(&seed) % THREADS, next_random(&seed) % 3000));
         if (next_random(&seed) % 10 == 0)
             drain_round(&drain);
     }
-    ck_assert_int_eq(drain_finish(&drain, 0), 0);
+    ck_assert_int_eq(drain_finish(&drain, 0, false), 0);
     const struct written_log *log = read_written_log(drain.fd);
     for (uint32_t serial = 1; serial <= THREADS; serial++)
         ck_assert_uint_eq(calls_of(log, serial).count, threads[serial].calls);
-    ck_assert_uint_lt(pool.header->chunks_used, 50);
+    ck_assert_uint_lt(pool.header->chunks.used, 50);
 }
 
 static int create_in_file(void)
 {
-    int fd = memfd_create("ring", 0);
-    ck_assert_int_eq(pool_create_in_file(&pool, pool_shape_for(32 << 10, 0), fd, NULL, 32 << 10),
-                     0);
-    pool_start_clock(&pool);
+    int fd = create(32 << 10, 0);
     ck_assert(pool_add_text_block(&pool, FDR_BLOCK_WARNING, "a", 1, "bc"));
     make_calls(1, 5000);
     make_calls(2, 10);
@@ -333,8 +347,8 @@ START_TEST(a_damaged_ring_is_recovered_or_refused)
     uint64_t seed = (uint64_t)_i;
     int ring = create_in_file(), fd = memfd_create("log", 0);
     char *start = (char *)pool.header;
-    char *const places[] = {start + sizeof pool.header->magic, (char *)pool.header->chunks,
-                            start + pool.header->chunks[_i % pool.shape.chunk_count].offset,
+    char *const places[] = {start + sizeof pool.header->magic, (char *)pool.header->table,
+                            start + pool.header->table[_i % pool.shape.chunk_count].offset,
                             start + pool_newest_block(&pool)};
     for (int i = 0; i < 100; i++) {
         places[next_random(&seed) % 4][next_random(&seed) % 128] = (char)next_random(&seed);

@@ -44,7 +44,9 @@ void write_raw(const struct trace *trace, bool by_time, struct destination *dest
 {
     const struct fdr_log *file = trace_file(trace, 0);
     struct raw raw = {.destination = destination};
-    if (file->was_ring && trace_is_one_whole_log(trace)) {
+    /* What a crash leaves may be a ring or a log, and gives the same either way. */
+    bool is_of_a_crash = file->was_ring || fdr_find_block(file, FDR_BLOCK_DEATH);
+    if (is_of_a_crash && trace_is_one_whole_log(trace)) {
         destination_copy(destination, file->fd);
     } else {
         bool was_basic =

@@ -69,7 +69,7 @@ static void refuse_inputs(const struct stat *output, const struct trace_request 
 static void refuse_if_recording(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0 && output_in_use(fd))
+    if (output_has_users(path) || (fd >= 0 && output_in_use(fd)))
         refuse(EBUSY);
     if (fd >= 0)
         close(fd);

@@ -1,9 +1,8 @@
 #include "tools/record/child.h"
 
-#include "fdr/pool/pool.h"
+#include "fdr/base/clock.h"
 #include "tools/base/message.h"
 #include "tools/base/text.h"
-#include "tools/record/preload.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -104,11 +103,8 @@ void child_prepare(void)
     witness_socket = sockets[0];
 }
 
-void child_start(char **command, const char *pool_address)
+void child_start(char **command)
 {
-    preload_set_environment();
-    setenv(POOL_VARIABLE, pool_address, true);
-
     if ((child = fork()) < 0)
         fail(EXIT_FAILURE, "cannot start %s: %s", command[0], strerror(errno));
     if (child)
@@ -136,14 +132,12 @@ static bool reap(int *status)
     return true;
 }
 
-static void wait_for_daemons(const char *pool_address)
+void child_wait_for_daemons(bool (*has_traced_processes)(void))
 {
     int ignored, alone_ms = 0;
-    for (int waited_ms = 0;
-         (reap(&ignored) || pool_attachments(pool_address) > 1) && alone_ms < GRACE_MS;
+    for (int waited_ms = 0; (reap(&ignored) || has_traced_processes()) && alone_ms < GRACE_MS;
          waited_ms += LOOK_MS) {
-        unsigned long others = pool_attachments(pool_address) - 1;
-        alone_ms = others ? 0 : alone_ms + LOOK_MS;
+        alone_ms = has_traced_processes() ? 0 : alone_ms + LOOK_MS;
         if (waited_ms == NOTICE_MS)
             say("the command has ended, but processes that it started are still recorded; Ctrl-C "
                 "ends the log and leaves them running");
@@ -153,7 +147,7 @@ static void wait_for_daemons(const char *pool_address)
     }
 }
 
-int child_wait(const char *pool_address)
+int child_wait(void)
 {
     int status = 0;
     while (child) {
@@ -166,7 +160,6 @@ int child_wait(const char *pool_address)
     close(witness_socket);
     if (witness > 0)
         waitpid(witness, NULL, 0);
-    wait_for_daemons(pool_address);
     return status;
 }
 

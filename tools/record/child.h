@@ -10,12 +10,13 @@ void child_check(const char *command);
 /* Blocks the signals that are meant for the command. Comes before any thread, file or pool. */
 void child_prepare(void);
 
-/* Starts it, with libluge preloaded and told of the pool. */
-void child_start(char **command, const char *pool_address);
+void child_start(char **command);
 
-/* Passes signals on until it ends, and then waits for the traced processes that it left behind,
- * or for another signal. Returns its wait status. */
-int child_wait(const char *pool_address);
+/* Passes signals on until it ends. Returns its wait status. */
+int child_wait(void);
+
+/* Waits for the traced processes that it left behind, or for another signal. */
+void child_wait_for_daemons(bool (*has_traced_processes)(void));
 
 /* Exits with that status, or dies of that signal. */
 _Noreturn void child_imitate(int status);

@@ -1,6 +1,7 @@
 #include "tools/record/closing.h"
 
 #include "fdr/base/output.h"
+#include "fdr/pool/blocks.h"
 #include "fdr/protocol/outcome.h"
 #include "tools/base/human.h"
 #include "tools/base/message.h"
@@ -60,21 +61,16 @@ void text_next_command(struct text *text, const char *path)
     text_format(text, "%s -o trace.json", quote);
 }
 
-/* Every process of a tree may give the same warning. */
 static void say_warnings(const struct pool *pool)
 {
-    const struct pool_block *shown[WARNINGS_SHOWN];
+    struct block_view shown[WARNINGS_SHOWN];
     size_t count = 0;
-    POOL_FOR_EACH_BLOCK(block, pool) {
-        bool is_new = block->type == FDR_BLOCK_WARNING && count < WARNINGS_SHOWN;
-        for (size_t i = 0; is_new && i < count; i++)
-            is_new = shown[i]->size != block->size ||
-                     memcmp(shown[i]->payload, block->payload, block->size) != 0;
-        if (is_new)
-            shown[count++] = block;
-    }
+    for (struct block_walk walk = block_walk_start(pool);
+         count < WARNINGS_SHOWN && block_walk_next(&walk);)
+        if (walk.block.type == FDR_BLOCK_WARNING)
+            shown[count++] = walk.block;
     while (count--)
-        say("%.*s", (int)shown[count]->size, (const char *)shown[count]->payload);
+        say("%.*s", (int)MIN(shown[count].size, PATH_MAX), (const char *)shown[count].payload);
 }
 
 static void text_slowdown(struct text *text, const struct run_outcome *run)
@@ -98,11 +94,13 @@ void say_run_outcome(const struct run_outcome *run)
     say_warnings(run->pool);
     if (pool_clock(run->pool).ticks_per_second && outcome_unmatched(run->pool, run->options, words))
         say("%s", words);
-    if (outcome_triggers(run->pool, run->options, run->path, words))
+    if (outcome_triggers(run->pool, run->path, words))
         say("%s", words);
     if (run->stopped_by)
-        say("stopped writing %s, which keeps what came before: %s", run->path,
+        say("%s has the first calls and the last, and lacks those between: %s", run->path,
             output_trouble(run->stopped_by));
+    if (run->was_truncated)
+        say("%s was truncated while the command ran, and began anew", run->path);
     if (!run->totals.threads && !run->stopped_by) {
         say("nothing was recorded in %s: %s", run->path,
             outcome_of_nothing(run->pool, run->options));

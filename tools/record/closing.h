@@ -2,7 +2,8 @@
 #ifndef TOOLS_RECORD_CLOSING_H
 #define TOOLS_RECORD_CLOSING_H
 
-#include "fdr/pool/log/pieces.h"
+#include "fdr/pool/pool.h"
+#include "fdr/protocol/options.h"
 #include "tools/base/text.h"
 
 /* "1,234 calls on 2 threads, 1.2 MiB in luge.xray" */
@@ -19,7 +20,8 @@ struct run_outcome {
     const struct options *options;
     const char *path;
     struct log_totals totals;
-    int stopped_by;  /* -errno, if the output stopped taking data. */
+    int stopped_by; /* -errno, if the log reached its limit. */
+    bool was_truncated;
     uint64_t cpu_ns; /* That the command and its children used. */
 };
 

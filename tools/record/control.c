@@ -1,5 +1,7 @@
 /* luge on, off, snapshot and status. */
 #include "fdr/base/output.h"
+#include "fdr/pool/files/recover.h"
+#include "fdr/pool/walk.h"
 #include "tools/base/flags.h"
 #include "tools/base/human.h"
 #include "tools/base/message.h"
@@ -10,10 +12,13 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-#define NEEDS_CONTROL " The process needs the option `control`."
+#define NEEDS_CONTROL \
+    "\nPID is any process of a recording that has the option `control`, and stands for them all."
+
+enum { RATE_SPAN_US = 100000 };
 
 static struct words parse(int argc, char **argv, const struct usage *usage,
                           const struct flag *flags, bool more)
@@ -34,44 +39,52 @@ static int print(struct text *text)
     return EXIT_SUCCESS;
 }
 
-static int file_of_globs(const char *const *words, size_t count)
+static void say_silent(const struct answers *answers)
 {
-    option_globs globs = {0};
-    char trouble[OPTIONS_TROUBLE_SIZE];
-    struct text text = {0};
-    for (size_t i = 0; i < count; i++)
-        if (!options_add_globs(&globs, words[i], trouble))
-            fail(EXIT_USAGE, "'%s': %s", words[i], trouble);
-    for (size_t i = 0; i < globs.count; i++)
-        text_add(&text, globs.items[i], strlen(globs.items[i]) + 1);
-    int fd = memfd_create("globs", MFD_CLOEXEC);
-    if (fd < 0 || write(fd, text.start, text.size) != (ssize_t)text.size)
-        fail(EXIT_FAILURE, "cannot pass the globs on: %s", strerror(errno));
-    text_free(&text);
-    options_free_globs(&globs);
-    return fd;
+    if (answers->silent)
+        say("%u process%s stopped or did not answer, and will follow when running again",
+            answers->silent, answers->silent == 1 ? " is" : "es are");
 }
 
-static int toggle(int argc, char **argv, const struct usage *usage, enum control_verb verb)
+static void say_unmatched(const struct remote *remote, const option_globs *globs)
+{
+    const _Atomic uint64_t *matched = remote->pool.header->orders.matched;
+    for (size_t i = 0; i < MIN(globs->count, POOL_GLOB_WORDS * 64UL); i++) {
+        if (matched[i / 64] >> i % 64 & 1)
+            continue;
+        say("'%s' matches no function of process %d; `luge sleds /proc/%d/exe` lists the names",
+            globs->items[i], remote->pid, remote->pid);
+        return;
+    }
+}
+
+static int toggle(int argc, char **argv, const struct usage *usage, bool on)
 {
     struct words operands = parse(argc, argv, usage, NULL, true);
-    int globs = operands.count > 1 ? file_of_globs(operands.items + 1, operands.count - 1) : -1;
-    struct remote remote = remote_open(operands.items[0]);
-    struct control_reply reply = {0};
-    remote_ask(remote, (struct control_request){.verb = verb}, globs, &reply);
-    remote_check(remote, &reply);
-    if (*reply.text)
-        say("'%s' matches no function of process %d; `luge sleds /proc/%d/exe` lists the names",
-            reply.text, remote.pid, remote.pid);
-    if (reply.result == -EPERM)
+    struct order order = {.on = on, .is_for_all = operands.count == 1};
+    char trouble[OPTIONS_TROUBLE_SIZE];
+    for (size_t i = 1; i < operands.count; i++)
+        if (!options_add_globs(&order.globs, operands.items[i], trouble))
+            fail(EXIT_USAGE, "'%s': %s", operands.items[i], trouble);
+    struct remote remote;
+    remote_open(&remote, operands.items[0]);
+    struct answers answers = remote_order(&remote, &order);
+    say_silent(&answers);
+    if (answers.processes)
+        say_unmatched(&remote, &order.globs);
+    options_free_globs(&order.globs);
+    if (answers.error == -EPERM)
         say("process %d may not write to its code; its standard error says why", remote.pid);
-    else if (reply.result < 0 && reply.result != -ENOENT)
-        say("process %d failed: %s", remote.pid, strerror((int)-reply.result));
-    if (reply.result < 0)
+    else if (answers.error && answers.error != -ENOENT)
+        say("process %d failed: %s", remote.pid, strerror(-answers.error));
+    if (answers.error || (answers.silent && !answers.processes))
         return EXIT_FAILURE;
     struct text line = {0};
-    text_counted(&line, (uint64_t)reply.result, "function");
-    text_format(&line, " switched %s\n", argv[0]);
+    text_counted(&line, (uint64_t)answers.most_changed, "function");
+    text_format(&line, " switched %s", argv[0]);
+    if (answers.processes != 1)
+        text_format(&line, " in %u processes", answers.processes);
+    text_put(&line, "\n");
     return print(&line);
 }
 
@@ -83,7 +96,7 @@ int on_command(int argc, char **argv)
         "allow.\n@FILE reads a list." NEEDS_CONTROL,
         "  luge on 1234 'handle_*' 'Parser::*'\n",
     };
-    return toggle(argc, argv, &usage, CONTROL_ON);
+    return toggle(argc, argv, &usage, true);
 }
 
 int off_command(int argc, char **argv)
@@ -94,7 +107,7 @@ int off_command(int argc, char **argv)
         "list." NEEDS_CONTROL,
         "  luge off 1234 'hash_*'\n",
     };
-    return toggle(argc, argv, &usage, CONTROL_OFF);
+    return toggle(argc, argv, &usage, false);
 }
 
 /* Any number of snapshots may be taken, and none takes an earlier one's name. */
@@ -113,35 +126,93 @@ int snapshot_command(int argc, char **argv)
         "Saves the ring of a process while it runs on." NEEDS_CONTROL,
         "  luge snapshot 1234 --last 2s -o stall.xray\n",
     };
-    struct control_request request = {.verb = CONTROL_SNAPSHOT};
+    uint64_t last_ns = 0;
     const char *path = NULL;
     const struct flag flags[] = {
         {"output o", "LOG", flag_text, &path, "The log; default: luge.PID.snapshot-N.xray"},
-        {"last", "TIME", flag_time, &request.last_ns, "Only this much of the past"},
+        {"last", "TIME", flag_time, &last_ns, "Only this much of the past"},
         {0},
     };
     struct words operands = parse(argc, argv, &usage, flags, false);
-    struct remote remote = remote_open(operands.items[0]);
+    struct remote remote;
+    remote_open(&remote, operands.items[0]);
     path = path ? path : unused_name(remote.pid);
-    struct control_reply reply = {0};
+    struct fdr_clock clock = pool_clock(&remote.pool);
+    uint64_t now = ticks_now(), span = fdr_clock_ticks(&clock, last_ns);
+    struct save_request request = {.since = last_ns && span < now ? now - span : 0};
+    struct log_totals totals = {0};
     struct output_draft draft;
     int error = output_draft(&draft, path);
-    if (!error) {
-        remote_ask(remote, request, draft.fd, &reply);
-        error = output_publish(&draft, (int)reply.result, false);
-    }
-    remote_check(remote, &reply);
+    if (!error)
+        error = output_publish(
+            &draft, pool_save_as_visitor(&remote.pool, draft.fd, request, &totals), false);
     if (error)
         fail(EXIT_FAILURE, "cannot write %s: %s", path, output_trouble(error));
     struct text line = {0};
-    text_log_totals(&line, &reply.totals, path);
-    if (reply.totals.threads)
+    text_log_totals(&line, &totals, path);
+    if (totals.threads)
         text_next_command(&line, path);
     else
         text_format(&line, "; nothing was recorded in that time: see `luge status %d`", remote.pid);
     say("%s", text_string(&line));
     text_free(&line);
     return EXIT_SUCCESS;
+}
+
+static void text_functions(struct text *text, struct function_report report)
+{
+    report.names[sizeof report.names - 1] = '\0';
+    text_put(text, "\non         ");
+    text_human(text, human_count, report.on, 0);
+    text_put(text, " of ");
+    text_counted(text, report.functions, "function");
+    if (report.throttled)
+        text_format(text, "; the budget keeps %u off", report.throttled);
+    for (size_t at = 0; at < sizeof report.names - 1 && report.names[at];
+         at += strlen(report.names + at) + 1) {
+        text_put(text, at ? ", " : ": ");
+        text_printable(text, bytes_of(report.names + at));
+    }
+}
+
+static void text_calls(struct text *text, const struct pool *pool)
+{
+    struct fdr_clock clock = pool_clock(pool);
+    struct call_counts before = pool_count_calls(pool);
+    uint64_t start = clock_ns(CLOCK_MONOTONIC), earlier = before.kept + before.overwritten;
+    usleep(RATE_SPAN_US);
+    struct call_counts counts = pool_count_calls(pool);
+    uint64_t calls = MAX(counts.kept + counts.overwritten, earlier), now = ticks_now();
+    text_put(text, "\nrate       ");
+    text_counted(text, 2 * scale(calls - earlier, NS_PER_SECOND, clock_ns(CLOCK_MONOTONIC) - start),
+                 "event");
+    text_put(text, "/s; ");
+    text_counted(text, calls, "call");
+    text_put(text, " so far\nring       ");
+    text_size(text, pool_ring_size(pool->shape));
+    uint64_t since = MAX(pool->header->chunks.overwritten_until, clock.origin.ticks);
+    text_put(text, "; covers the last ");
+    text_human(text, human_duration,
+               clock.ticks_per_second ? fdr_clock_ns(&clock, now - MIN(since, now)) : 0, 0);
+    text_put(text, "; ");
+    text_counted(text, counts.overwritten, "older call");
+    text_put(text, pool->shape.flags & POOL_DRAINED ? " only in the log" : " overwritten");
+    text_put(text, "\nlost       ");
+    text_counted(text, pool->header->chunks.lost_calls, "call");
+    text_put(text, ", ");
+    text_counted(text, pool->header->chunks.lost_events, "event");
+}
+
+static void text_triggers(struct text *text, const struct pool *pool)
+{
+    const struct outcome_section *outcome = &pool->header->outcome;
+    text_put(text, "\ntriggered  ");
+    text_counted(text, pool->header->slow_calls.count, "slow call");
+    if (outcome->slow_files)
+        text_format(text, "; %u saved", outcome->slow_files);
+    if (outcome->failed_slow_files)
+        text_format(text, "; %u could not be saved: %s", outcome->failed_slow_files,
+                    output_trouble(outcome->slow_file_error));
 }
 
 int status_command(int argc, char **argv)
@@ -152,47 +223,21 @@ int status_command(int argc, char **argv)
         "  luge status 1234\n",
     };
     struct words operands = parse(argc, argv, &usage, NULL, false);
-    struct remote remote = remote_open(operands.items[0]);
-    struct control_reply reply = {0};
-    remote_ask(remote, (struct control_request){.verb = CONTROL_STATUS}, -1, &reply);
-    remote_check(remote, &reply);
-    if (reply.result < 0)
-        fail(EXIT_FAILURE, "process %d failed: %s", remote.pid, strerror((int)-reply.result));
-
-    const struct control_status *status = &reply.status;
+    struct remote remote;
+    remote_open(&remote, operands.items[0]);
+    struct answers answers = remote_order(&remote, NULL);
     struct text text = {0};
-    text_format(&text, "process    %d\noptions    ", remote.pid);
-    text_printable(&text, bytes_of(reply.text));
-    text_put(&text, "\non         ");
-    text_human(&text, human_count, status->on, 0);
-    text_put(&text, " of ");
-    text_counted(&text, status->functions, "function");
-    if (status->throttled)
-        text_format(&text, "; the budget keeps %ju off", (uintmax_t)status->throttled);
-    for (size_t at = 0; at < sizeof reply.names - 1 && reply.names[at];
-         at += strlen(reply.names + at) + 1) {
-        text_put(&text, at ? ", " : ": ");
-        text_printable(&text, bytes_of(reply.names + at));
-    }
-    text_put(&text, "\nrate       ");
-    text_counted(&text, 2 * status->calls_per_second, "event");
-    text_put(&text, "/s; ");
-    text_counted(&text, status->calls, "call");
-    text_put(&text, " so far\nring       ");
-    if (status->ring_bytes)
-        text_size(&text, status->ring_bytes);
-    else
-        text_put(&text, "none: all is kept");
-    text_put(&text, "; covers the last ");
-    text_human(&text, human_duration, status->covered_ns, 0);
-    text_put(&text, "; ");
-    text_counted(&text, status->overwritten_calls, "older call");
-    text_put(&text, " overwritten\nlost       ");
-    text_counted(&text, status->lost_calls, "call");
-    text_put(&text, ", ");
-    text_counted(&text, status->lost_events, "event");
-    text_put(&text, "\ntriggered  ");
-    text_counted(&text, status->slow_calls, "slow call");
+    text_format(&text, "process    %d", remote.pid);
+    if (answers.processes + answers.silent != 1)
+        text_format(&text, "; the recording has %u processes", answers.processes + answers.silent);
+    if (answers.silent)
+        text_format(&text, "; %u stopped or not answering", answers.silent);
+    text_put(&text, "\noptions    ");
+    text_printable(&text, bytes_of(remote.options_text));
+    if (answers.has_report)
+        text_functions(&text, remote.pool.header->orders.report);
+    text_calls(&text, &remote.pool);
+    text_triggers(&text, &remote.pool);
     text_put(&text, "\n");
     return print(&text);
 }

@@ -1,20 +1,20 @@
 /* luge record: makes a pool, runs a command that records into it, and writes the log. */
-#include "fdr/base/output.h"
-#include "fdr/pool/chunks.h"
-#include "fdr/pool/log/drain.h"
 #include "tools/base/flags.h"
 #include "tools/base/message.h"
 #include "tools/commands.h"
 #include "tools/record/child.h"
 #include "tools/record/closing.h"
+#include "tools/record/preload.h"
+#include "tools/recorder/door.h"
+#include "tools/recorder/life.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
-
-#define ROUND_NS (50 * NS_PER_MS)
 
 static const struct usage usage = {
     "luge record [OPTIONS] -- COMMAND...",
@@ -23,12 +23,12 @@ static const struct usage usage = {
     "  luge record --ring 64M --budget 5 --trigger 'handle_request>5ms' -- ./server\n",
 };
 
-static struct options options;
+static struct recorder recorder;
 
 static const char *set_option(const struct flag *flag, const char *text)
 {
-    if (!options_set(&options, flag->target, text))
-        fail(EXIT_USAGE, "%s", options.trouble);
+    if (!options_set(&recorder.options, flag->target, text))
+        fail(EXIT_USAGE, "%s", recorder.options.trouble);
     return NULL;
 }
 
@@ -41,8 +41,8 @@ static const struct flag flags[] = {
 /* Returns the command to run. */
 static char **parse(int argc, char **argv)
 {
-    if (!options_parse(&options, getenv("LUGE_OPTIONS")))
-        fail(EXIT_USAGE, "LUGE_OPTIONS: %s", options.trouble);
+    if (!options_parse(&recorder.options, getenv("LUGE_OPTIONS")))
+        fail(EXIT_USAGE, "LUGE_OPTIONS: %s", recorder.options.trouble);
     char **command =
         flags_parse_to_command(argc, argv, &usage, (const struct flag *const[]){flags, NULL});
     if (!*command)
@@ -50,65 +50,51 @@ static char **parse(int argc, char **argv)
     return command;
 }
 
-struct recorder {
-    struct pool pool;
-    struct drain drain;
-    _Atomic bool ending;
-};
-
-static void open_pool(struct pool *pool, char *address)
+static void open_recorder(const char *path)
 {
+    const struct options *options = &recorder.options;
     /* Triggers and snapshots look back, so then drained chunks stay as history. */
-    bool looks_back = options.control || options.triggers.globs.count;
-    uint64_t history = options.ring ? options.ring : looks_back ? DEFAULT_RING : 0;
-    int error =
-        pool_create_shared(pool, pool_shape_for(history, options.ring ? 0 : POOL_DRAINED), address);
+    bool looks_back = options->control || options->triggers.globs.count;
+    uint64_t history = options->ring || looks_back ? options_ring_or_default(options) : 0;
+    int error = recorder_open(
+        &recorder,
+        (struct store_request){.output = path,
+                               .shape = pool_shape_for(history, options->ring ? 0 : POOL_DRAINED),
+                               .may_use_memory = true});
     if (error)
-        fail(EXIT_FAILURE, "cannot get shared memory for the buffers: %s", output_trouble(error));
-    pthread_mutexattr_t robust;
-    pthread_mutexattr_init(&robust);
-    pthread_mutexattr_setpshared(&robust, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(&pool->header->recorder_alive, &robust);
-    pthread_mutex_lock(&pool->header->recorder_alive);
-    pool->header->recorder_pid_space = pool_pid_space();
-
-    char *text = options_text(&options);
-    struct fdr_options_block block = {options.min_duration_ns};
-    if (!text || !pool_add_text_block(pool, FDR_BLOCK_OPTIONS, &block, sizeof block, text))
-        fail(EXIT_FAILURE, "out of memory");
-    free(text);
+        fail(EXIT_FAILURE, "cannot write %s: %s", path,
+             error == -EPIPE ? "the recorder needs /proc; mount it" : output_trouble(error));
+    if (recorder.store.ring_error)
+        say("%s cannot hold the ring, which stays in memory until the end: %s", path,
+            output_trouble(recorder.store.ring_error));
 }
 
-static void *keep_pool(void *pointer)
+static bool has_traced_processes(void)
 {
-    struct recorder *recorder = pointer;
-    for (uint64_t searched = 0; !recorder->ending;) {
-        uint64_t now = clock_ns(CLOCK_MONOTONIC);
-        const struct pool_header *header = recorder->pool.header;
-        if (now - searched >= ROUND_NS ||
-            header->live_chunks > recorder->pool.shape.chunk_count / 2) {
-            pool_seal_orphans(&recorder->pool, 0);
-            searched = now;
-        }
-        if (options.ring || !drain_round(&recorder->drain))
-            drain_wait(&recorder->pool, ROUND_NS, &recorder->ending);
-    }
-    return NULL;
+    return recorder_has_users(&recorder);
 }
 
-static int finish_log(struct recorder *recorder, int fd, struct run_outcome *run)
+static void finish_log(struct run_outcome *run, bool died)
 {
-    if (options.ring) {
-        recorder->pool.header->closed = true;
-        struct save_request request = {
-            .end_ticks = ticks_now(), .way = SNAPSHOT_STILL, .spare_disk = true};
-        return pool_save(&recorder->pool, fd, &request, &run->totals);
-    }
-    int error = drain_finish(&recorder->drain, ticks_now());
-    run->totals = recorder->drain.totals;
-    run->stopped_by = recorder->drain.stopped_by;
-    return error;
+    struct save_request request = {
+        .end_ticks = ticks_now(), .is_still = true, .spares_disk = true, .died = died};
+    struct stat file;
+    pthread_mutex_lock(&recorder.lock);
+    recorder_close(&recorder);
+    door_remove();
+    int error = recorder_save(&recorder, request);
+    store_end(&recorder.store, error);
+    run->totals = recorder.pool.header->outcome.totals;
+    run->stopped_by = recorder.drain.stopped_by;
+    run->was_truncated = recorder.drain.was_truncated;
+    if (!error && !fstat(recorder.store.output_fd, &file) && !file.st_nlink)
+        say("%s was deleted while the command ran; give `-o` a place that it leaves alone",
+            run->path);
+    else if (error || (error = close(recorder.store.output_fd) ? -errno : 0))
+        say("cannot write %s: %s%s", run->path, output_trouble(error),
+            recorder.store.has_ring_file ? ". It holds the ring, which luge commands read" : "");
+    else
+        say_run_outcome(run);
 }
 
 static uint64_t children_cpu_ns(void)
@@ -121,42 +107,26 @@ static uint64_t children_cpu_ns(void)
 
 int record_command(int argc, char **argv)
 {
-    static struct recorder recorder;
-    char **command = parse(argc, argv), address[POOL_ADDRESS_SIZE], absolute[PATH_MAX];
-    struct run_outcome run = {.pool = &recorder.pool, .options = &options};
-    run.path = strdupa(options.output ? options.output : DEFAULT_OUTPUT);
+    char **command = parse(argc, argv), address[DOOR_ADDRESS_SIZE];
+    struct run_outcome run = {.pool = &recorder.pool, .options = &recorder.options};
+    run.path = recorder.options.output ? recorder.options.output : DEFAULT_OUTPUT;
     child_check(command[0]);
     child_prepare();
-    /* The processes save slow calls beside the log, from whatever folder they are in. */
-    int fd = output_absolute(absolute, run.path) && options_set(&options, "output", absolute)
-                 ? 0
-                 : -ENAMETOOLONG;
-    open_pool(&recorder.pool, address);
-    if (fd || (fd = output_create(run.path)) < 0)
-        fail(EXIT_FAILURE, "cannot write %s: %s", run.path, output_trouble(fd));
-    drain_start(&recorder.drain, &recorder.pool, fd);
+    preload_set_environment();
+    int error = door_open_with_key(address);
+    if (error)
+        fail(EXIT_FAILURE, "cannot listen on a Unix socket: %s", strerror(-error));
+    atexit(door_remove);
+    setenv(POOL_VARIABLE, address, true);
+    open_recorder(run.path);
 
-    child_start(command, address);
-    pthread_t keeper;
-    int no_thread = pthread_create(&keeper, NULL, keep_pool, &recorder);
-    if (no_thread)
-        say("calls will be lost once the buffers are full: cannot start a thread: %s",
-            strerror(no_thread));
-    int status = child_wait(address);
-    recorder.ending = true;
-    pool_wake_recorder(&recorder.pool);
-    if (!no_thread)
-        pthread_join(keeper, NULL);
-
-    int error = finish_log(&recorder, fd, &run);
+    child_start(command);
+    door_start(&recorder);
+    recorder_start(&recorder);
+    int status = child_wait();
+    close(recorder.store.presence_fd);
+    child_wait_for_daemons(has_traced_processes);
     run.cpu_ns = children_cpu_ns();
-    struct stat file;
-    if (!error && !fstat(fd, &file) && !file.st_nlink)
-        say("%s was deleted while the command ran; give `-o` a place that it leaves alone",
-            run.path);
-    else if (error || (error = close(fd) ? -errno : 0))
-        say("cannot write %s: %s", run.path, output_trouble(error));
-    else
-        say_run_outcome(&run);
+    finish_log(&run, WIFSIGNALED(status));
     child_imitate(status);
 }

@@ -1,147 +1,231 @@
 #include "tools/record/remote.h"
 
+#include "fdr/base/output.h"
+#include "fdr/pool/recorder.h"
+#include "fdr/protocol/pool_options.h"
+#include "fdr/protocol/questions.h"
 #include "tools/base/message.h"
+#include "tools/base/text.h"
+#include "tools/recorder/processes.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glob.h>
-#include <limits.h>
-#include <sched.h>
-#include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PATIENCE_S = 120, PROC_PATH_SIZE = 64 };
+#define PATIENCE_NS (10 * NS_PER_SECOND)
+#define LOOK_NS (50 * NS_PER_MS)
 
-static bool find_socket_name(pid_t pid, char name[CONTROL_NAME_LENGTH + 1])
+enum { POLL_US = 200, ANCESTORS_MAX = 64 };
+
+static _Noreturn void refuse_stranger(pid_t pid)
 {
-    char pattern[PROC_PATH_SIZE];
-    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/comm", pid);
-    glob_t threads = {0};
-    bool found = false;
-    glob(pattern, GLOB_NOSORT, NULL, &threads);
-    for (size_t i = 0; i < threads.gl_pathc && !found; i++) {
-        FILE *file = fopen(threads.gl_pathv[i], "re");
-        int length = 0;
-        if (file && fgets(name, CONTROL_NAME_LENGTH + 1, file))
-            sscanf(name, CONTROL_NAME_PREFIX "%*[0-9a-f]%n", &length);
-        found = length == CONTROL_NAME_LENGTH;
-        if (file)
-            fclose(file);
-    }
-    globfree(&threads);
-    return found;
+    fail(EXIT_FAILURE,
+         "permission denied: only root and the user who started its recording may control process "
+         "%d",
+         pid);
 }
 
-/* `luge record` has the pid that a shell's $! gives, and its command is the one that is meant. */
-static pid_t recorded_child(pid_t pid, char name[CONTROL_NAME_LENGTH + 1])
+static _Noreturn void refuse_uncontrolled(pid_t pid)
 {
-    char path[PROC_PATH_SIZE], text[PATH_MAX] = "", *at = text;
-    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, pid);
-    FILE *file = fopen(path, "re");
-    if (file) {
-        (void)!fgets(text, sizeof text, file);
+    fail(EXIT_FAILURE,
+         "process %d does not accept control; start it with LUGE_OPTIONS=control=1, or under "
+         "`luge record --control`",
+         pid);
+}
+
+struct search {
+    const struct mapped_pool *wanted;
+    int fd;
+    bool was_denied;
+};
+
+static void try_path(struct search *search, const char *folder, const char *name)
+{
+    struct text path = {0};
+    struct stat file;
+    text_format(&path, "%s%s", folder, name);
+    if (search->fd < 0 && !stat(text_string(&path), &file) && S_ISREG(file.st_mode) &&
+        file.st_ino == search->wanted->inode)
+        search->fd = open(path.start, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    search->was_denied |= search->fd < 0 && errno == EACCES;
+    text_free(&path);
+}
+
+/* A pool in memory, or one whose file has been deleted, is open in its recorder. */
+static bool try_descriptors(pid_t pid, void *context)
+{
+    struct search *search = context;
+    char pattern[64], link[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "/proc/%d/comm", pid);
+    FILE *file = fopen(pattern, "re");
+    /* An emulator may stand in front of the name. */
+    bool may_be_recorder = file && fgets(link, sizeof link, file) &&
+                           (!strncmp(link, "luge", 4) || !strncmp(link, "qemu", 4));
+    if (file)
         fclose(file);
+    glob_t descriptors = {0};
+    snprintf(pattern, sizeof pattern, "/proc/%d/fd/*", pid);
+    if (may_be_recorder)
+        glob(pattern, GLOB_NOSORT, NULL, &descriptors);
+    for (size_t i = 0; i < descriptors.gl_pathc; i++) {
+        ssize_t size = readlink(descriptors.gl_pathv[i], link, sizeof link - 1);
+        link[MAX(size, 0)] = '\0';
+        if (strstr(link, basename(search->wanted->path)))
+            try_path(search, "", descriptors.gl_pathv[i]);
     }
-    for (pid_t child; (child = (pid_t)strtol(at, &at, 10));)
-        if (find_socket_name(child, name))
-            return child;
-    return 0;
+    globfree(&descriptors);
+    return search->fd < 0;
 }
 
-/* An abstract socket belongs to a network namespace. Root may enter a container's. */
-static void enter_network_of(pid_t pid)
+/* A shell that `luge record` runs has no pool itself. */
+static void find_mapping(pid_t pid, struct mapped_pool *found)
 {
-    char path[PROC_PATH_SIZE];
-    snprintf(path, sizeof path, "/proc/%d/ns/net", pid);
-    struct stat theirs, ours;
-    if (stat(path, &theirs) || stat("/proc/self/ns/net", &ours) || theirs.st_ino == ours.st_ino)
-        return;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || setns(fd, CLONE_NEWNET))
-        fail(EXIT_FAILURE,
-             "process %d is in another network namespace; run this inside it, or as root", pid);
-    close(fd);
+    enum sighting sighting = process_look(pid, 0, found);
+    if (sighting == PROCESS_GONE)
+        fail(EXIT_FAILURE, "there is no process %d; `pgrep NAME` finds the right pid", pid);
+    if (sighting == PROCESS_HIDDEN)
+        refuse_stranger(pid);
+    struct process_status status = {.parent = pid};
+    for (int i = 0; sighting != PROCESS_HAS_POOL; i++) {
+        if (i == ANCESTORS_MAX || !process_status(status.parent, &status) || status.parent <= 0)
+            refuse_uncontrolled(pid);
+        sighting = process_look(status.parent, 0, found);
+    }
 }
 
-static bool is_recorder(pid_t pid)
+static int open_pool(pid_t pid, const struct mapped_pool *mapped)
 {
-    char path[PROC_PATH_SIZE];
-    snprintf(path, sizeof path, "/proc/%d/exe", pid);
-    struct stat theirs, ours;
-    return !stat(path, &theirs) && !stat("/proc/self/exe", &ours) && theirs.st_ino == ours.st_ino;
+    struct search search = {mapped, -1, false};
+    char root[sizeof mapped->folder + sizeof "/root"];
+    snprintf(root, sizeof root, "%s/root", mapped->folder);
+    if (!mapped->is_in_memory) {
+        try_path(&search, root, mapped->path);
+        try_path(&search, "", mapped->path);
+    }
+    if (search.fd < 0)
+        processes_for_each(try_descriptors, &search);
+    if (search.fd < 0 && (search.was_denied || geteuid()))
+        refuse_stranger(pid);
+    if (search.fd < 0)
+        fail(EXIT_FAILURE, "process %d has lost its recorder and its ring's file", pid);
+    return search.fd;
 }
 
-struct remote remote_open(const char *pid_text)
+static bool grow(struct pool *pool, uint64_t size)
 {
-    char *end, name[CONTROL_NAME_LENGTH + 1];
+    pool->image = members_add_visitor(pool);
+    bool grown = pool->image && question_grow(pool, size);
+    members_remove(pool, pool->image);
+    return grown;
+}
+
+void remote_open(struct remote *remote, const char *pid_text)
+{
+    char *end;
     long number = strtol(pid_text, &end, 10);
     if (*end || number <= 0 || number > INT_MAX)
         fail(EXIT_USAGE, "'%s' is no process id; `pgrep NAME` finds one", pid_text);
-    pid_t asked = (pid_t)number, pid = asked;
-    if (kill(pid, 0) && errno == ESRCH)
-        fail(EXIT_FAILURE, "there is no process %d; `pgrep NAME` finds the right pid", pid);
-    if (!find_socket_name(pid, name) && !(is_recorder(pid) && (pid = recorded_child(pid, name))))
-        fail(EXIT_FAILURE,
-             "process %d does not accept control; start it with LUGE_OPTIONS=control=1, or under "
-             "`luge record --control`",
-             asked);
-    enter_network_of(pid);
-
-    struct sockaddr_un address;
-    socklen_t size = control_address(&address, name), peer_size = sizeof(struct ucred);
-    struct timeval patience = {PATIENCE_S, 0};
-    struct ucred peer;
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) ||
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) ||
-        connect(fd, (struct sockaddr *)&address, size) ||
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size))
-        fail(EXIT_FAILURE, "cannot reach process %d: %s", pid, strerror(errno));
-    if (peer.pid != pid)
-        fail(EXIT_FAILURE, "%d is not the process that listens; use its pid, %d", pid, peer.pid);
-    return (struct remote){pid, fd};
-}
-
-void remote_ask(struct remote remote, struct control_request request, int fd,
-                struct control_reply *reply)
-{
-    struct control_message message;
-    request.version = CONTROL_VERSION;
-    control_message_init(&message, &request);
-    struct cmsghdr *extra = (struct cmsghdr *)message.descriptor;
-    *extra = (struct cmsghdr){CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(extra), &fd, sizeof fd);
-    if (fd < 0)
-        message.header.msg_controllen = 0;
-    /* A refusal may have been sent already, and is read though the request fails. */
-    sendmsg(remote.socket, &message.header, MSG_NOSIGNAL);
-    ssize_t size = recv(remote.socket, reply, sizeof *reply, 0);
-    if (size < 0 && errno == ECONNRESET)
-        size = recv(remote.socket, reply, sizeof *reply, 0);
-    if (size != sizeof *reply)
-        reply->result = size > 0 ? -EPROTO : size < 0 && errno == EAGAIN ? -ETIMEDOUT : -ESRCH;
-    reply->text[sizeof reply->text - 1] = reply->names[sizeof reply->names - 1] = '\0';
-    close(remote.socket);
-}
-
-void remote_check(struct remote remote, const struct control_reply *reply)
-{
-    switch (-reply->result) {
-    case EACCES:
-        fail(EXIT_FAILURE,
-             "permission denied: only the owner of process %d and root may control it", remote.pid);
-    case EPROTO:
+    struct mapped_pool mapped;
+    pid_t pid = remote->pid = (pid_t)number;
+    find_mapping(pid, &mapped);
+    remote->inode = mapped.inode;
+    remote->fd = open_pool(pid, &mapped);
+    int error = pool_open(&remote->pool, remote->fd);
+    if (error == -EBADMSG)
         fail(EXIT_FAILURE, "process %d has another version of Luge; use that version's `luge`",
-             remote.pid);
-    case ETIMEDOUT:
-        fail(EXIT_FAILURE, "process %d does not answer; it may be stopped", remote.pid);
-    case ESRCH:
-        fail(EXIT_FAILURE, "process %d has ended, or has stopped recording", remote.pid);
-    default:
-        return;
+             pid);
+    if (error)
+        fail(EXIT_FAILURE, "cannot reach process %d: %s", pid, output_trouble(error));
+    remote->pool.grow = grow;
+    if (pool_has_ended(&remote->pool))
+        fail(EXIT_FAILURE, "the recording of process %d has ended", pid);
+    struct options options = {0};
+    remote->options_text = pool_options_text(&remote->pool);
+    if (!options_parse_plainly(&options, remote->options_text) || !options.control)
+        refuse_uncontrolled(pid);
+    options_free(&options);
+}
+
+/* The process that was named, or else any that follows orders. */
+static uint32_t choose_reporter(const struct remote *remote)
+{
+    struct process_status status = {.inner_pid = remote->pid};
+    process_status(remote->pid, &status);
+    uint32_t image = 0;
+    struct finder finder = {.pool = &remote->pool};
+    FOR_EACH_MEMBER(member, &remote->pool) {
+        union member_identity identity = member_identity(member);
+        if (!member->order || (image && identity.pid != status.inner_pid))
+            continue;
+        pid_t pid = finder_pid(&finder, identity);
+        struct process_status other = {0};
+        if (pid < 0 || (pid && process_look(pid, remote->inode, NULL) == PROCESS_HAS_POOL &&
+                        process_status(pid, &other) && !other.is_stopped))
+            image = identity.image;
     }
+    finder_free(&finder);
+    return image;
+}
+
+enum silence { WILL_ANSWER, IS_STOPPED, HAS_LEFT };
+
+static enum silence explain_silence(const struct remote *remote, union member_identity identity)
+{
+    struct finder finder = {.pool = &remote->pool};
+    pid_t pid = finder_pid(&finder, identity);
+    finder_free(&finder);
+    if (pid < 0)
+        return WILL_ANSWER;
+    enum sighting sighting = pid ? process_look(pid, remote->inode, NULL) : PROCESS_GONE;
+    if (sighting == PROCESS_GONE || sighting == PROCESS_LACKS_POOL)
+        return HAS_LEFT;
+    struct process_status status;
+    return process_status(pid, &status) && status.is_stopped ? IS_STOPPED : WILL_ANSWER;
+}
+
+static void await_member(const struct remote *remote, const struct pool_member *member,
+                         uint32_t number, uint64_t deadline, struct answers *answers)
+{
+    union member_identity identity = member_identity(member);
+    for (uint64_t next_look = clock_ns(CLOCK_MONOTONIC) + NS_PER_MS; member->order != number;
+         usleep(POLL_US)) {
+        uint64_t now = clock_ns(CLOCK_MONOTONIC);
+        if (!member->order || member->identity != identity.word)
+            return;
+        if (now < next_look)
+            continue;
+        enum silence silence = explain_silence(remote, identity);
+        if (silence != WILL_ANSWER || now >= deadline) {
+            answers->silent += silence != HAS_LEFT;
+            return;
+        }
+        next_look = now + LOOK_NS;
+    }
+    int result = member->result;
+    bool is_first = !answers->processes++;
+    answers->most_changed = MAX(answers->most_changed, result);
+    answers->has_report |= identity.image == remote->pool.header->orders.reporter;
+    if (is_first || (result != -ENOENT && (result < 0 || answers->error == -ENOENT)))
+        answers->error = MIN(result, 0);
+}
+
+struct answers remote_order(struct remote *remote, const struct order *order)
+{
+    /* The recorder's lock is on the first byte. */
+    fcntl(remote->fd, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK, .l_start = 1, .l_len = 1});
+    uint32_t number = orders_give(&remote->pool, order, order ? 0 : choose_reporter(remote));
+    if (!number)
+        fail(EXIT_FAILURE,
+             "the recording of process %d has no room for the globs; free some disk "
+             "space, or use fewer",
+             remote->pid);
+    struct answers answers = {0};
+    uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+    FOR_EACH_MEMBER(member, &remote->pool)
+        await_member(remote, member, number, deadline, &answers);
+    return answers;
 }

@@ -1,23 +1,33 @@
-/* The asking end of fdr/protocol/control.h. */
+/* Reaches a recording from outside, through its pool. So the kernel decides who may: the user who
+ * started it, and root, from any namespace. A failure ends the process with a message. */
 #ifndef TOOLS_RECORD_REMOTE_H
 #define TOOLS_RECORD_REMOTE_H
 
-#include "fdr/protocol/control.h"
+#include "fdr/protocol/orders.h"
+
+#include <sys/types.h>
 
 struct remote {
     pid_t pid;
-    int socket;
+    struct pool pool;
+    int fd;
+    ino_t inode;
+    char *options_text;
 };
 
-/* Ends the process with a message if `pid_text` leads to no process that takes control. */
-struct remote remote_open(const char *pid_text);
+/* `pid_text` names any process of a recording that has the option `control`, or its recorder. */
+void remote_open(struct remote *remote, const char *pid_text);
 
-/* Sends the request, with `fd` unless that is -1, and closes the socket. A failure to get an answer
- * becomes the result. */
-void remote_ask(struct remote remote, struct control_request request, int fd,
-                struct control_reply *reply);
+struct answers {
+    uint32_t processes; /* That have followed. */
+    uint32_t silent;    /* That are stopped, or have not answered in time. */
+    int most_changed;
+    int error; /* -errno of some process; -ENOENT only if no glob matched in any. */
+    bool has_report;
+};
 
-/* Ends the process with a message if the result is an error that any request can have. */
-void remote_check(struct remote remote, const struct control_reply *reply);
+/* Gives the order, or with NULL asks for the report, and waits for every process. The pool's
+ * section of orders stays as they leave it until this process ends. */
+struct answers remote_order(struct remote *remote, const struct order *order);
 
 #endif

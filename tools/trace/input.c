@@ -1,6 +1,7 @@
 #include "tools/trace/input.h"
 
 #include "fdr/base/clock.h"
+#include "fdr/pool/files/link.h"
 #include "fdr/protocol/options.h"
 #include "fdr/read/log.h"
 #include "tools/base/message.h"
@@ -29,7 +30,37 @@ static const char *copy_to_file(struct input *input)
     return failure;
 }
 
-static const char *prepare(struct input *input)
+/* Goes from a recording's output to its ring. Just after the program's end, the recorder is still
+ * writing the log; that is better than the ring, and is waited for. */
+static const char *follow_link(struct input *input, const char *path)
+{
+    enum { LOOK_US = 1000, LOOKS = 3000 };
+    for (int looks = 0, stale = 0;; looks++) {
+        int ring = link_follow(path, input->fd);
+        if (ring == -ENOENT)
+            return NULL;
+        if (ring < 0 && ring != -ESTALE)
+            return "its ring may only be read by its owner";
+        bool can_reopen = strcmp(path, "-") != 0;
+        if (ring < 0 && (stale++ || !can_reopen))
+            return "it only stands for the ring of a recording, which is no longer there; take the "
+                   "log from where it was recorded, or make one with `luge snapshot`";
+        bool takes_ring =
+            ring >= 0 && (!can_reopen || looks == LOOKS || !link_is_being_saved(ring));
+        close(input->fd);
+        input->fd = ring;
+        if (takes_ring)
+            return NULL;
+        if (ring >= 0) {
+            close(ring);
+            usleep(LOOK_US);
+        }
+        if ((input->fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)) < 0)
+            return strerrordesc_np(errno);
+    }
+}
+
+static const char *prepare(struct input *input, const char *path)
 {
     struct stat file;
     if (input->fd < 0 || fstat(input->fd, &file))
@@ -39,7 +70,7 @@ static const char *prepare(struct input *input)
     input->modified_ns =
         (uint64_t)file.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)file.st_mtim.tv_nsec;
     const char *failure = S_ISREG(file.st_mode) ? NULL : copy_to_file(input);
-    if (failure)
+    if (failure || (failure = follow_link(input, S_ISREG(file.st_mode) ? path : "-")))
         return failure;
     ssize_t size = pread(input->fd, input->start, sizeof input->start, 0);
     if (size <= 0)
@@ -54,7 +85,7 @@ bool input_open(struct input *input, const char *path)
     *input = (struct input){.name = standard ? "standard input" : path};
     input->fd = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     bool never_recorded = input->fd < 0 && errno == ENOENT && !strcmp(path, DEFAULT_OUTPUT);
-    const char *failure = prepare(input);
+    const char *failure = prepare(input, path);
     if (!failure)
         return true;
     say("cannot read %s: %s%s", input->name, failure,

@@ -1,4 +1,4 @@
-#include "fdr/pool/log/recover.h"
+#include "fdr/pool/files/recover.h"
 #include "tools/base/message.h"
 #include "tools/trace/input.h"
 #include "tools/trace/source.h"

@@ -2,86 +2,135 @@
 
 #include "fdr/base/futex.h"
 #include "fdr/base/output.h"
+#include "fdr/pool/blocks.h"
+#include "fdr/pool/chunks.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
-enum { GROUP_BYTES = 1 << 20, ROOM_STEP = 16 << 20, ENDING_BYTES = 1024, PIECE_OVERHEAD = 256 };
+enum { GROUP_BYTES = 1 << 20, ROOM_STEP = 16 << 20, ENDING_BYTES = 1024 };
+/* The newest calls get this part of the room that there is, up to this size. */
+enum { TAIL_PART = 4, TAIL_MAX = 64 << 20 };
 
 struct sealed {
     uint64_t stamp;
     struct pool_chunk *chunk;
+    union chunk_status status;
 };
 
 void drain_start(struct drain *drain, struct pool *pool, int fd)
 {
-    memset(drain, 0, offsetof(struct drain, writer));
+    memset(drain, 0, offsetof(struct drain, out.writer.stage));
     drain->pool = pool;
     drain->fd = fd;
-}
-
-static uint32_t chunks_used(const struct pool *pool)
-{
-    return (uint32_t)MIN(pool->header->chunks_used + 1ULL, pool->shape.chunk_count);
 }
 
 /* The earliest record so far is the earliest for good: later threads start later. */
 static uint64_t find_origin(const struct pool *pool)
 {
     uint64_t origin = UINT64_MAX;
-    for (uint32_t i = 0; i < chunks_used(pool); i++) {
-        const struct pool_chunk *chunk = &pool->header->chunks[i];
-        struct pool_piece piece;
-        if (atomic_load(&chunk->state) < CHUNK_LIVE)
-            continue;
+    FOR_EACH_CHUNK(chunk, pool) {
         struct pool_walk walk = pool_walk_start(pool, chunk);
+        struct pool_piece piece;
         if (pool_walk_next(&walk, &piece))
-            origin = MIN(origin, piece_first_ticks(&piece));
+            origin = MIN(origin, piece.listed ? piece.ticks : piece_first_ticks(&piece));
     }
     return origin;
 }
 
-/* Flushes; a failure takes the log back to `before` and stops the writing for good. */
-static bool commit(struct drain *drain, struct write_position before)
+/* How large the log may get. */
+static uint64_t size_limit(const struct drain *drain)
 {
-    fdr_write_flush(&drain->writer);
-    if (!drain->writer.error)
-        return true;
-    drain->stopped_by = drain->writer.error;
-    fdr_write_roll_back(&drain->writer, before);
-    return false;
+    const struct fdr_writer *writer = &drain->out.writer;
+    uint64_t room = output_room(drain->fd);
+    return MIN(writer->written.size + MIN(room, INT64_MAX), writer->size_limit);
 }
 
-static void write_blocks(struct drain *drain)
+/* From now on pieces go to the tail, whose room is taken before others can. */
+static void stop_growing(struct drain *drain, int error)
 {
-    if (drain->stopped_by)
-        return;
-    if (!drain->started) {
-        struct fdr_clock clock = pool_clock(drain->pool);
-        fdr_write_start(&drain->writer, drain->fd,
-                        clock.ticks_per_second ? clock : fdr_clock_start());
-        fdr_write_flush(&drain->writer);
-        drain->writer.size_limit -= MIN(drain->writer.size_limit, ENDING_BYTES);
-        drain->started = true;
-    }
-    struct write_position before = drain->writer.written;
-    write_new_blocks(&drain->writer, drain->pool, &drain->blocks_written);
-    commit(drain, before);
+    uint64_t size = drain->out.writer.queued.size, limit = size_limit(drain);
+    drain->stopped_by = error;
+    drain->tail.room = MIN(limit - MIN(size, limit), TAIL_MAX);
+    fallocate(drain->fd, FALLOC_FL_KEEP_SIZE, (off_t)size, (off_t)drain->tail.room + ENDING_BYTES);
 }
 
 static bool has_room(struct drain *drain, uint64_t size)
 {
-    struct fdr_writer *writer = &drain->writer;
-    uint64_t end = writer->queued.size + size + PIECE_OVERHEAD;
+    uint64_t end = drain->out.writer.queued.size + size + PIECE_OVERHEAD;
     if (!drain->stopped_by && end > drain->room_until) {
-        uint64_t room = output_room(drain->fd);
-        drain->room_until = MIN(writer->written.size + MIN(room, ROOM_STEP), writer->size_limit);
+        uint64_t limit = size_limit(drain);
+        drain->room_until = MIN(limit - MIN(limit / TAIL_PART, TAIL_MAX), end + ROOM_STEP);
         if (end > drain->room_until)
-            drain->stopped_by = end > writer->size_limit ? -EFBIG : -ENOSPC;
+            stop_growing(drain, limit == drain->out.writer.size_limit ? -EFBIG : -ENOSPC);
     }
     return !drain->stopped_by;
+}
+
+/* Flushes; a failure takes the log back to `before`. */
+static bool commit(struct drain *drain, struct write_position before)
+{
+    struct fdr_writer *writer = &drain->out.writer;
+    fdr_write_flush(writer);
+    int error = writer->error;
+    if (!error)
+        return true;
+    fdr_write_roll_back(writer, before);
+    /* What the log says of processes and threads may have gone with it. */
+    scratch_free(&drain->out.namings);
+    if (!drain->stopped_by)
+        stop_growing(drain, error);
+    return false;
+}
+
+/* As by logrotate. A write of ours that came just after that has left zeros in front. */
+static bool was_truncated(const struct drain *drain)
+{
+    struct stat file;
+    uint16_t version = 0;
+    return drain->out.writer.written.size && !fstat(drain->fd, &file) && S_ISREG(file.st_mode) &&
+           ((uint64_t)file.st_size != drain->out.writer.written.size ||
+            pread(drain->fd, &version, sizeof version, 0) != sizeof version ||
+            version != FDR_VERSION);
+}
+
+static void begin_anew(struct drain *drain)
+{
+    tail_flush(&drain->tail, NULL, NULL);
+    struct fdr_summary_block *summary = &drain->totals.summary;
+    summary->overwritten_calls += drain->totals.calls;
+    drain->totals = (struct log_totals){.summary = *summary};
+    drain->started = false;
+    drain->stopped_by = ftruncate(drain->fd, 0) ? -errno : 0;
+    drain->origin = drain->room_until = 0;
+    drain->was_truncated = true;
+    scratch_free(&drain->names);
+    pool_writer_free(&drain->out);
+}
+
+static void write_blocks(struct drain *drain, bool ending)
+{
+    struct fdr_writer *writer = &drain->out.writer;
+    if (drain->started && was_truncated(drain))
+        begin_anew(drain);
+    if (!drain->started) {
+        struct fdr_clock clock = pool_clock(drain->pool);
+        pool_writer_start(&drain->out, drain->fd,
+                          clock.ticks_per_second ? clock : fdr_clock_start());
+        fdr_write_flush(writer);
+        writer->size_limit -= MIN(writer->size_limit, ENDING_BYTES);
+        drain->started = true;
+    }
+    if (drain->stopped_by && !ending)
+        return;
+    struct write_position before = writer->written;
+    uint64_t newest_block = drain->out.newest_block;
+    write_new_blocks(&drain->out, drain->pool);
+    if (!commit(drain, before))
+        drain->out.newest_block = newest_block;
 }
 
 static uint64_t name_hash(const struct fdr_thread *thread)
@@ -91,41 +140,54 @@ static uint64_t name_hash(const struct fdr_thread *thread)
     return (halves[0] * 0x9e3779b97f4a7c15 + halves[1]) * 2 + 1;
 }
 
-static void add_piece(struct drain *drain, const struct pool_piece *piece)
+static void write_to_log(struct drain *drain, const struct pool_piece *piece)
 {
+    struct fdr_writer *writer = &drain->out.writer;
     const struct fdr_thread *thread = &piece->segment->thread;
-    if (!has_room(drain, piece->size) || thread->serial > drain->pool->header->last_serial ||
-        !scratch_reserve(&drain->names, (thread->serial + 1ULL) * sizeof(uint64_t))) {
+    if (piece->serial > drain->pool->header->members.last_serial ||
+        !scratch_reserve(&drain->names, (piece->serial + 1ULL) * sizeof(uint64_t))) {
         drain->totals.summary.unwritten_calls += piece->calls;
         return;
     }
-    uint64_t *name = (uint64_t *)drain->names.bytes + thread->serial;
+    uint64_t *name = (uint64_t *)drain->names.bytes + piece->serial;
     if (!*name && !piece->size)
         return;
+    write_process(&drain->out, piece->segment);
     if (*name != name_hash(thread))
-        write_thread_name(&drain->writer, thread);
+        write_thread_name(writer, thread);
     if (!*name) {
         if (!drain->origin)
             drain->origin = find_origin(drain->pool);
-        write_thread_start(&drain->writer, piece, drain->origin, NULL, 0);
+        /* A track's first piece has open calls only in a log that has begun anew. */
+        write_thread_start(writer, piece, drain->origin, piece->segment->open_ids, piece->listed);
         drain->totals.threads++;
     }
     *name = name_hash(thread);
-    write_piece(&drain->writer, piece);
+    write_piece(writer, piece);
     drain->totals.calls += piece->calls;
 }
 
 static void write_group(struct drain *drain, const struct sealed *group, size_t count)
 {
-    struct write_position before = drain->writer.written;
+    struct write_position before = drain->out.writer.written;
     uint64_t calls_before = drain->totals.calls;
-    for (size_t i = 0; i < count; i++) {
-        struct pool_walk walk = pool_walk_start(drain->pool, group[i].chunk);
-        for (struct pool_piece piece; pool_walk_next(&walk, &piece);)
-            add_piece(drain, &piece);
-    }
-    if (drain->writer.queued.size != before.size && !commit(drain, before)) {
-        drain->totals.summary.unwritten_calls += drain->totals.calls - calls_before;
+    /* The second turn is for a group that could not be written. */
+    for (bool to_log = has_room(drain, count * drain->pool->shape.chunk_size);; to_log = false) {
+        for (size_t i = 0; i < count; i++) {
+            struct pool_walk walk = pool_walk_start(drain->pool, group[i].chunk);
+            /* A process that was killed as it took a drained chunk has left it as it was. */
+            const uint32_t *drained = drain->drained.bytes;
+            if (drained[group[i].chunk - drain->pool->header->table] == group[i].chunk->filled)
+                continue;
+            for (struct pool_piece piece; pool_walk_next(&walk, &piece);) {
+                if (to_log)
+                    write_to_log(drain, &piece);
+                else
+                    tail_add(&drain->tail, &piece);
+            }
+        }
+        if (!to_log || commit(drain, before))
+            return;
         drain->totals.calls = calls_before;
     }
 }
@@ -136,54 +198,64 @@ static int by_stamp(const void *left, const void *right)
     return (a->stamp > b->stamp) - (a->stamp < b->stamp);
 }
 
-/* A chunk sealed during the scan waits for the next one: its thread's chunk before it may lie
- * behind us. At the end every chunk counts, each thread's live one last. */
+/* A chunk sealed during the scan waits for the next one: its track's chunk before it may lie behind
+ * us. At the end every chunk counts, each track's held one last. */
 static size_t collect(struct drain *drain, bool ending)
 {
-    struct pool_header *header = drain->pool->header;
-    uint64_t last_stamp = atomic_load(&header->last_stamp);
-    uint32_t used = chunks_used(drain->pool);
-    if (!scratch_reserve(&drain->batch, used * sizeof(struct sealed)))
+    struct chunks_section *chunks = &drain->pool->header->chunks;
+    uint64_t last_stamp = chunks->last_stamp;
+    size_t most = drain->pool->shape.chunk_count, count = 0;
+    if (!scratch_reserve(&drain->batch, most * sizeof(struct sealed)) ||
+        !scratch_reserve(&drain->drained, most * sizeof(uint32_t)))
         return 0;
     struct sealed *batch = drain->batch.bytes;
-    size_t count = 0;
-    for (struct pool_chunk *chunk = header->chunks; used--; chunk++) {
-        uint32_t state = atomic_load(&chunk->state);
-        if (state == CHUNK_SEALED && (ending || chunk->stamp <= last_stamp))
-            batch[count++] = (struct sealed){chunk->stamp, chunk};
-        else if (state == CHUNK_LIVE && ending)
-            batch[count++] = (struct sealed){UINT64_MAX, chunk};
+    int32_t backlog = 0, backlog_before = chunks->backlog;
+    FOR_EACH_CHUNK(chunk, drain->pool) {
+        union chunk_status status = chunk_status(chunk);
+        backlog += status.state == CHUNK_SEALED;
+        if (status.state == CHUNK_SEALED && (ending || chunk->stamp <= last_stamp))
+            batch[count++] = (struct sealed){chunk->stamp, chunk, status};
+        else if (status.state == CHUNK_HELD && ending)
+            batch[count++] = (struct sealed){UINT64_MAX, chunk, status};
     }
+    if (backlog > backlog_before || !backlog)
+        atomic_compare_exchange_strong(&chunks->backlog, &backlog_before, backlog);
     qsort(batch, count, sizeof *batch, by_stamp);
     return count;
 }
 
-static void end_round(struct pool_header *header)
+static void free_group(struct drain *drain, const struct sealed *group, size_t count)
 {
-    header->drain_round++;
-    futex_wake_all(&header->drain_round);
+    struct pool_header *header = drain->pool->header;
+    for (const struct sealed *each = group; each < group + count; each++) {
+        uint32_t index = (uint32_t)(each->chunk - header->table);
+        ((uint32_t *)drain->drained.bytes)[index] = each->chunk->filled;
+        chunk_change(each->chunk, each->status, CHUNK_DRAINED, each->status.holder);
+        header->chunks.backlog--;
+        if (index < header->chunks.first_drained)
+            header->chunks.first_drained = index;
+    }
+    header->recorder.round++;
+    futex_wake_all(&header->recorder.round);
 }
 
 static size_t drain_chunks(struct drain *drain, bool ending)
 {
-    struct pool_header *header = drain->pool->header;
-    size_t count = collect(drain, ending), most = GROUP_BYTES / drain->pool->shape.chunk_size;
+    size_t count = collect(drain, ending);
     const struct sealed *batch = drain->batch.bytes;
-    bool has_news = pool_newest_block(drain->pool) != drain->blocks_written &&
+    bool has_news = pool_newest_block(drain->pool) != drain->out.newest_block &&
                     pool_clock(drain->pool).ticks_per_second;
-    if (count || ending || has_news)
-        write_blocks(drain);
+    if (count || ending || has_news || (drain->started && was_truncated(drain)))
+        write_blocks(drain, ending);
     for (size_t done = 0, size; done < count; done += size) {
-        size = MIN(count - done, most);
+        /* Near the limit, a group must not be a large part of the room. */
+        uint64_t left = drain->room_until - MIN(drain->room_until, drain->out.writer.queued.size);
+        uint64_t bytes = drain->stopped_by ? GROUP_BYTES : MIN(left, GROUP_BYTES);
+        size = MIN(count - done, MAX(bytes / drain->pool->shape.chunk_size, 1));
         write_group(drain, batch + done, size);
-        for (size_t i = 0; i < size && !ending; i++) {
-            atomic_store(&batch[done + i].chunk->state, CHUNK_DRAINED);
-            header->backlog--;
-        }
-        end_round(header);
+        if (!ending)
+            free_group(drain, batch + done, size);
     }
-    if (!count)
-        end_round(header);
     return count;
 }
 
@@ -192,22 +264,37 @@ size_t drain_round(struct drain *drain)
     return drain_chunks(drain, false);
 }
 
-void drain_wait(struct pool *pool, uint64_t ns, const _Atomic bool *ending)
+static void write_from_tail(void *context, const struct pool_piece *piece)
 {
-    pool->header->recorder_idle = 1;
-    if (!*ending)
-        futex_wait(&pool->header->recorder_idle, 1, ns);
-    pool->header->recorder_idle = 0;
+    struct drain *drain = context;
+    struct write_position before = drain->out.writer.written;
+    uint64_t calls_before = drain->totals.calls;
+    /* A piece that follows a missing one could not be read rightly. */
+    if (drain->tail.room)
+        write_to_log(drain, piece);
+    if (drain->tail.room && commit(drain, before))
+        return;
+    drain->tail.room = 0;
+    drain->totals.calls = calls_before;
+    drain->totals.summary.unwritten_calls += piece->calls;
 }
 
-int drain_finish(struct drain *drain, uint64_t end_ticks)
+int drain_finish(struct drain *drain, uint64_t end_ticks, bool died)
 {
-    drain->pool->header->closed = true;
+    struct fdr_writer *writer = &drain->out.writer;
     drain_chunks(drain, true);
-    drain->writer.size_limit = output_size_limit();
-    if (fdr_clock_refine(&drain->writer.clock))
+    tail_flush(&drain->tail, write_from_tail, drain);
+    drain->totals.summary.unwritten_calls += drain->tail.dropped_calls;
+    writer->size_limit = output_size_limit();
+    if (fdr_clock_refine(&writer->clock))
         drain->totals.summary.end_ticks = end_ticks;
+    int error = write_pool_end(&drain->out, drain->pool, died, &drain->totals);
+    /* Gives back the room that the tail did not need. */
+    if (drain->stopped_by)
+        (void)!ftruncate(drain->fd, (off_t)drain->totals.bytes);
     scratch_free(&drain->batch);
+    scratch_free(&drain->drained);
     scratch_free(&drain->names);
-    return write_pool_end(&drain->writer, drain->pool, &drain->totals);
+    pool_writer_free(&drain->out);
+    return error;
 }

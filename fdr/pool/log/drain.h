@@ -1,35 +1,33 @@
-/* Copies a drained pool's chunks to a log as threads seal them. Context: one thread of the
- * recorder. */
+/* Copies a drained pool's chunks to a log as threads seal them. When the disk is nearly full it
+ * keeps only the newest, and adds them at the end. Context: one thread of the recorder. */
 #ifndef FDR_POOL_LOG_DRAIN_H
 #define FDR_POOL_LOG_DRAIN_H
 
 #include "fdr/pool/log/pieces.h"
+#include "fdr/pool/log/tail.h"
 
 struct drain {
     struct pool *pool;
     int fd;
-    int stopped_by; /* -errno once the output has stopped taking data. */
+    int stopped_by; /* -errno once the log has stopped growing. */
     bool started;
+    bool was_truncated; /* By someone else, so that it has begun anew. */
     uint64_t origin;
-    uint64_t blocks_written;
     uint64_t room_until; /* The file may grow to this size before the disk is asked again. */
     struct log_totals totals;
+    struct tail tail;
     struct scratch batch;
-    struct scratch names; /* By thread serial: 0 if unseen, else a hash of its name in the log. */
-    struct fdr_writer writer;
+    struct scratch drained; /* By chunk: `filled` as of its last draining. */
+    struct scratch names;   /* By serial: 0 if unseen, else a hash of its name in the log. */
+    struct pool_writer out;
 };
 
 void drain_start(struct drain *drain, struct pool *pool, int fd);
 
-/* Returns how many chunks it freed. When the disk is nearly full, it counts them and writes none.
- */
+/* Returns how many chunks it freed. */
 size_t drain_round(struct drain *drain);
 
-/* Sleeps until threads have work for the recorder, or for `ns`. Setting `ending` and then calling
- * pool_wake_recorder() cuts it short. */
-void drain_wait(struct pool *pool, uint64_t ns, const _Atomic bool *ending);
-
-/* Closes the pool, writes the rest and ends the log. Returns 0 or -errno. */
-int drain_finish(struct drain *drain, uint64_t end_ticks);
+/* Writes the rest and ends the log. The pool must have been closed. Returns 0 or -errno. */
+int drain_finish(struct drain *drain, uint64_t end_ticks, bool died);
 
 #endif

@@ -1,29 +1,58 @@
 #include "fdr/pool/log/pieces.h"
 
+#include "fdr/pool/blocks.h"
+#include "fdr/pool/naming.h"
+
 #include <errno.h>
 #include <string.h>
 
-void write_new_blocks(struct fdr_writer *writer, const struct pool *pool, uint64_t *written)
+void pool_writer_start(struct pool_writer *out, int fd, struct fdr_clock clock)
+{
+    out->newest_block = 0;
+    out->namings = (struct scratch){0};
+    fdr_write_start(&out->writer, fd, clock);
+}
+
+void pool_writer_free(struct pool_writer *out)
+{
+    scratch_free(&out->namings);
+}
+
+void write_new_blocks(struct pool_writer *out, const struct pool *pool)
 {
     struct scratch list = {0};
-    uint64_t newest = pool_newest_block(pool), count = 0, bytes = 0;
-    const struct pool_block *block;
-    for (uint64_t at = newest; at != *written && (block = pool_block_at(pool, at));
-         at = block->older) {
-        /* Blocks that outweigh the pool are a damaged list that runs in a circle. */
-        if ((bytes += sizeof *block + block->size) > pool->shape.capacity)
-            break;
-        if (!scratch_reserve(&list, (count + 1) * sizeof at)) {
-            writer->error = -ENOMEM;
+    struct block_walk walk = block_walk_start(pool);
+    uint64_t newest = walk.block.older, count = 0;
+    while (walk.block.older != out->newest_block && block_walk_next(&walk)) {
+        if (!scratch_reserve(&list, (count + 1) * sizeof walk.block)) {
+            out->writer.error = -ENOMEM;
             break;
         }
-        ((uint64_t *)list.bytes)[count++] = at;
+        ((struct block_view *)list.bytes)[count++] = walk.block;
     }
-    while (count--)
-        if ((block = pool_block_at(pool, ((uint64_t *)list.bytes)[count])))
-            fdr_write_block(writer, block->type, block->payload, block->size);
+    while (count--) {
+        const struct block_view *block = (struct block_view *)list.bytes + count;
+        if (block->type != POOL_BLOCK_UNWRITTEN)
+            fdr_write_block(&out->writer, block->type, block->payload, block->size);
+    }
     scratch_free(&list);
-    *written = newest;
+    out->newest_block = newest;
+}
+
+/* A process's later namings have the higher numbers, and include its earlier ones. */
+void write_process(struct pool_writer *out, const struct pool_segment *segment)
+{
+    struct fdr_process_block block = {segment->thread.image, segment->naming, segment->thread.pid};
+    if (block.image < POOL_NAMING_LIMIT)
+        return;
+    size_t index = block.image - POOL_NAMING_LIMIT;
+    if (scratch_reserve(&out->namings, (index + 1) * sizeof(uint32_t))) {
+        uint32_t *written = (uint32_t *)out->namings.bytes + index;
+        if (*written >= block.forked_from)
+            return;
+        *written = block.forked_from;
+    }
+    fdr_write_block(&out->writer, FDR_BLOCK_PROCESS, &block, sizeof block);
 }
 
 void write_thread_name(struct fdr_writer *writer, const struct fdr_thread *thread)
@@ -48,7 +77,9 @@ static void write_origin(struct fdr_writer *writer, const struct pool_segment *s
 
 uint64_t piece_first_ticks(const struct pool_piece *piece)
 {
-    return record_step(piece->records, piece->size, piece->ticks).ticks;
+    struct pool_piece rest = *piece;
+    piece_take(&rest, &(struct fdr_record){0});
+    return rest.ticks;
 }
 
 void write_thread_start(struct fdr_writer *writer, const struct pool_piece *first, uint64_t origin,
@@ -79,10 +110,16 @@ void write_piece(struct fdr_writer *writer, const struct pool_piece *piece)
     fdr_write_records(writer, piece->records, piece->size);
 }
 
-int write_pool_end(struct fdr_writer *writer, const struct pool *pool, struct log_totals *totals)
+int write_pool_end(struct pool_writer *out, const struct pool *pool, bool died,
+                   struct log_totals *totals)
 {
-    totals->summary.lost_calls = pool->header->lost_calls;
-    totals->summary.lost_events = pool->header->lost_events;
+    struct fdr_writer *writer = &out->writer;
+    uint64_t ns = fdr_clock_ns(&writer->clock, ticks_now() - writer->clock.origin.ticks);
+    char death = ns / NS_PER_SECOND < FDR_EARLY_DEATH_S ? FDR_DIED_EARLY : FDR_DIED_LATE;
+    if (died)
+        fdr_write_block(writer, FDR_BLOCK_DEATH, &death, sizeof death);
+    totals->summary.lost_calls = pool->header->chunks.lost_calls;
+    totals->summary.lost_events = pool->header->chunks.lost_events;
     int error = fdr_write_finish(writer, &totals->summary);
     totals->bytes = writer->queued.size;
     return error;

@@ -2,20 +2,23 @@
 #ifndef FDR_POOL_LOG_PIECES_H
 #define FDR_POOL_LOG_PIECES_H
 
-#include "fdr/format/write.h"
-#include "fdr/pool/read.h"
+#include "fdr/base/scratch.h"
+#include "fdr/pool/walk.h"
 
-/* What went into a log. */
-struct log_totals {
-    struct fdr_summary_block summary;
-    uint64_t calls;
-    uint64_t threads;
-    uint64_t bytes;
+struct pool_writer {
+    uint64_t newest_block;  /* Of the pool's that are in the log. */
+    struct scratch namings; /* By image: the one that the log gives it so far. */
+    struct fdr_writer writer;
 };
 
-/* Writes the pool's blocks that are newer than offset `*written`, oldest first, and moves that on.
- */
-void write_new_blocks(struct fdr_writer *writer, const struct pool *pool, uint64_t *written);
+void pool_writer_start(struct pool_writer *out, int fd, struct fdr_clock clock);
+void pool_writer_free(struct pool_writer *out);
+
+/* Writes the pool's blocks that the log lacks, oldest first. */
+void write_new_blocks(struct pool_writer *out, const struct pool *pool);
+
+/* Says what the ids of the segment's process mean, unless the log does already. */
+void write_process(struct pool_writer *out, const struct pool_segment *segment);
 
 void write_thread_name(struct fdr_writer *writer, const struct fdr_thread *thread);
 
@@ -30,21 +33,7 @@ void write_thread_start(struct fdr_writer *writer, const struct pool_piece *firs
 void write_piece(struct fdr_writer *writer, const struct pool_piece *piece);
 
 /* Adds the pool's counts of losses to the summary, and ends the log. Returns 0 or -errno. */
-int write_pool_end(struct fdr_writer *writer, const struct pool *pool, struct log_totals *totals);
-
-struct save_request {
-    uint64_t since, until; /* Ticks; 0 for no bound. */
-    uint64_t end_ticks;    /* How long open calls are known to have lasted; or 0. */
-    enum snapshot_way way;
-    uint32_t demand; /* See pool_snapshot(). */
-    bool spare_disk; /* Rather cut the log short than fill the disk. */
-    bool recovered;
-    const struct fdr_trigger_block *trigger;
-};
-
-/* Writes what the pool holds as a whole log, with one buffer for each thread, while threads go on
- * recording. Returns 0 or -errno. */
-int pool_save(const struct pool *pool, int fd, const struct save_request *request,
-              struct log_totals *totals);
+int write_pool_end(struct pool_writer *out, const struct pool *pool, bool died,
+                   struct log_totals *totals);
 
 #endif

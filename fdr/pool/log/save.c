@@ -1,8 +1,8 @@
-/* Saves a window of a pool. Calls that began before the window are carried into it, so that every
- * exit has its entry. */
-#include "fdr/pool/log/pieces.h"
+#include "fdr/pool/log/save.h"
 
 #include "fdr/base/output.h"
+#include "fdr/pool/log/pieces.h"
+#include "fdr/pool/snapshot.h"
 
 #include <errno.h>
 #include <string.h>
@@ -34,8 +34,7 @@ static bool make_room(struct stack *stack, uint32_t depth)
 
 static void load_stack(struct stack *stack, const struct pool_piece *piece)
 {
-    uint32_t depth = MIN(piece->segment->depth, PROGRESS_DEPTH_MAX),
-             listed = MIN(piece->listed, depth);
+    uint32_t depth = piece->depth, listed = MIN(piece->listed, depth);
     stack->depth = 0;
     if (!make_room(stack, depth))
         return;
@@ -47,34 +46,29 @@ static void load_stack(struct stack *stack, const struct pool_piece *piece)
 /* Follows the piece's records that are older than `ticks`, and returns the rest of it. */
 static struct pool_piece replay(struct pool_piece piece, uint64_t ticks, struct stack *stack)
 {
-    for (;;) {
-        struct record_step step = record_step(piece.records, piece.size, piece.ticks);
-        if (!step.size || step.ticks >= ticks)
-            return piece;
-        if (step.effect == RECORD_ENTERS && stack && make_room(stack, stack->depth))
-            ids_of(stack)[stack->depth++] = step.id;
-        if (step.effect == RECORD_EXITS && stack && stack->depth)
+    struct fdr_record record;
+    for (struct pool_piece rest = piece; piece_take(&rest, &record) && rest.ticks < ticks;
+         piece = rest) {
+        if (record_enters(&record) && stack && make_room(stack, stack->depth))
+            ids_of(stack)[stack->depth++] = record.id;
+        if (record_exits(&record) && stack && stack->depth)
             stack->depth--;
-        piece.calls -= step.effect == RECORD_ENTERS && piece.calls;
-        piece.records += step.size;
-        piece.size -= step.size;
-        piece.ticks = step.ticks;
     }
+    return piece;
 }
 
 /* An open call that was too deep to be listed is named by its exit. */
 static void name_deep_calls(struct history history, struct stack *stack, uint32_t listed)
 {
     uint32_t depth = stack->depth, lowest = depth;
+    struct fdr_record record;
     for (const struct pool_piece *piece = history.first; piece < history.end && lowest > listed;
          piece++) {
-        struct record_step step;
-        for (uint32_t at = 0; (step = record_step(piece->records + at, piece->size - at, 0)).size;
-             at += step.size) {
-            depth += step.effect == RECORD_ENTERS;
-            depth -= step.effect == RECORD_EXITS && depth;
+        for (struct pool_piece rest = *piece; piece_take(&rest, &record);) {
+            depth += record_enters(&record);
+            depth -= record_exits(&record) && depth;
             if (depth < lowest)
-                ids_of(stack)[lowest = depth] = step.id;
+                ids_of(stack)[lowest = depth] = record.id;
         }
     }
 }
@@ -94,20 +88,20 @@ static struct history next_history(struct pool_piece **at, struct pool_piece *en
                                    const struct save_request *request, uint64_t *overwritten_calls)
 {
     struct history history = {*at, *at, false};
-    uint32_t serial = (*at)->segment->thread.serial;
-    for (; *at < end && (*at)->segment->thread.serial == serial; ++*at) {
+    uint32_t serial = (*at)->serial;
+    for (; *at < end && (*at)->serial == serial; ++*at) {
         struct pool_piece *piece = *at;
         /* A segment that was copied unfinished went on before the next began. */
         bool after_unfinished = history.end > history.first && !history.end[-1].finished;
         if (after_unfinished || (request->until && piece->ticks > request->until)) {
-            history.goes_on |= history.end > history.first &&
-                               piece->segment->sequence == history.end[-1].segment->sequence + 1;
+            history.goes_on |=
+                history.end > history.first && piece->sequence == history.end[-1].sequence + 1;
             continue;
         }
-        bool gap =
-            piece > history.first && piece[-1].segment->sequence + 1 != piece->segment->sequence;
+        bool gap = piece > history.first && piece[-1].sequence + 1 != piece->sequence;
         for (; gap && history.first < piece; history.first++)
-            *overwritten_calls += history.first->calls;
+            if (history.first->segment->last_ticks >= request->since)
+                *overwritten_calls += history.first->calls;
         if (piece->ticks < request->since)
             history.first = piece;
         history.end = piece + 1;
@@ -139,21 +133,24 @@ static void abandon_open_calls(struct fdr_writer *writer, struct history history
     }
 }
 
-static void write_history(struct fdr_writer *writer, const struct pool *pool,
-                          struct history history, uint64_t overwritten_until, uint64_t origin,
+static void write_history(struct pool_writer *out, const struct pool *pool, struct history history,
+                          uint64_t overwritten_until, uint64_t origin,
                           const struct save_request *request, struct stack *stack,
                           struct log_totals *totals)
 {
+    struct fdr_writer *writer = &out->writer;
     struct pool_piece *first = history.first, *last = history.end - 1;
     const struct pool_segment *newest = last->segment;
     /* Its next segment has been overwritten, or never came for want of a chunk, or is about to
      * come. */
-    bool unfollowed = last->finished && !newest->paused && !history.goes_on &&
+    bool unfollowed = last->finished && !(newest->paused && newest->progress) && !history.goes_on &&
                       (!request->until || newest->last_ticks < request->until);
-    bool broken_off = unfollowed && progress_depth(newest->final) && pool->header->lost_calls;
+    bool broken_off =
+        unfollowed && progress_depth(newest->final) && pool->header->chunks.lost_calls;
     if (unfollowed && !last->is_last && newest->last_ticks <= overwritten_until) {
         for (const struct pool_piece *piece = first; piece <= last; piece++)
-            totals->summary.overwritten_calls += piece->calls;
+            if (piece->segment->last_ticks >= request->since)
+                totals->summary.overwritten_calls += piece->calls;
         return;
     }
     *first = window_start(history, request->since, stack);
@@ -171,6 +168,7 @@ static void write_history(struct fdr_writer *writer, const struct pool *pool,
         name_deep_calls(history, stack, first->listed);
     drop_nameless(stack);
 
+    write_process(out, newest);
     write_thread_name(writer, &newest->thread);
     /* Carried calls stand at the window's edge, though the record before it may be far older. */
     struct pool_piece edge = *first;
@@ -202,20 +200,23 @@ static uint64_t find_origin(const struct pool_snapshot *snapshot,
     return origin;
 }
 
-static int write_snapshot(struct fdr_writer *writer, const struct pool *pool,
+static int write_snapshot(struct pool_writer *out, const struct pool *pool,
                           const struct pool_snapshot *snapshot, const struct save_request *request,
                           struct log_totals *totals)
 {
     struct stack stack = {0};
-    uint64_t overwritten_calls = snapshot->overwritten_calls, blocks_written = 0;
+    uint64_t overwritten_calls = 0;
+    /* A window that the ring still covers lacks nothing. */
+    if (snapshot->overwritten_until >= request->since)
+        overwritten_calls = snapshot->overwritten_calls;
     /* Names first, so that a log that is cut short still has them. */
-    write_new_blocks(writer, pool, &blocks_written);
+    write_new_blocks(out, pool);
     if (snapshot->count) {
         uint64_t origin = find_origin(snapshot, request, &stack);
         for (struct pool_piece *at = snapshot->pieces, *end = at + snapshot->count; at < end;) {
             struct history history = next_history(&at, end, request, &overwritten_calls);
             if (history.first < history.end)
-                write_history(writer, pool, history, snapshot->overwritten_until, origin, request,
+                write_history(out, pool, history, snapshot->overwritten_until, origin, request,
                               &stack, totals);
         }
     }
@@ -223,42 +224,43 @@ static int write_snapshot(struct fdr_writer *writer, const struct pool *pool,
     if (stack.failed)
         return -ENOMEM;
     if (request->trigger)
-        fdr_write_block(writer, FDR_BLOCK_TRIGGER, request->trigger, sizeof *request->trigger);
+        fdr_write_block(&out->writer, FDR_BLOCK_TRIGGER, request->trigger,
+                        sizeof *request->trigger);
     totals->summary.end_ticks = request->end_ticks;
     totals->summary.overwritten_calls += overwritten_calls;
     totals->summary.flags = request->recovered ? FDR_SUMMARY_RECOVERED : 0;
-    return write_pool_end(writer, pool, totals);
+    return write_pool_end(out, pool, request->died, totals);
 }
 
-int pool_save(const struct pool *pool, int fd, const struct save_request *request,
+int pool_save(const struct pool *pool, int fd, struct save_request request,
               struct log_totals *totals)
 {
     *totals = (struct log_totals){0};
     struct pool_snapshot snapshot;
-    /* What threads record while we copy is left out: it would stand behind a gap. */
-    struct save_request bounded = *request;
-    if (request->way != SNAPSHOT_STILL && !request->until)
-        bounded.until = MAX(request->end_ticks, ticks_now()) + 1;
-    request = &bounded;
-    int error = pool_snapshot(pool, request->since, request->way, request->demand, &snapshot);
+    int error = pool_snapshot(pool, request.since, request.is_still, &snapshot);
     if (error)
         return error;
+    if (!request.end_ticks && !request.recovered)
+        request.end_ticks = snapshot.taken_at;
+    if (!request.is_still && !request.until)
+        request.until = MAX(request.end_ticks, snapshot.taken_at) + 1;
     struct fdr_clock clock = pool_clock(pool);
     if (!clock.ticks_per_second)
         clock = fdr_clock_start();
-    else if (!request->recovered)
+    else if (!request.recovered)
         fdr_clock_refine(&clock);
-    struct scratch writer = {0};
+    struct scratch memory = {0};
     error = -ENOMEM;
-    if (scratch_reserve(&writer, sizeof(struct fdr_writer))) {
-        fdr_write_start(writer.bytes, fd, clock);
-        uint64_t *limit = &((struct fdr_writer *)writer.bytes)->size_limit;
-        bool disk_is_tighter = request->spare_disk && output_room(fd) < *limit;
+    if (scratch_reserve(&memory, sizeof(struct pool_writer))) {
+        struct pool_writer *out = memory.bytes;
+        pool_writer_start(out, fd, clock);
+        uint64_t *limit = &out->writer.size_limit;
+        bool disk_is_tighter = request.spares_disk && output_room(fd) < *limit;
         *limit = disk_is_tighter ? output_room(fd) : *limit;
-        error = write_snapshot(writer.bytes, pool, &snapshot, request, totals);
+        error = write_snapshot(out, pool, &snapshot, &request, totals);
         error = error == -EFBIG && disk_is_tighter ? -ENOSPC : error;
+        pool_writer_free(out);
     }
-    scratch_free(&writer);
-    pool_snapshot_free(&snapshot);
-    return error;
+    scratch_free(&memory);
+    return pool_snapshot_free(pool, &snapshot) || error ? error : -ESTALE;
 }

@@ -1,52 +1,22 @@
-#include "runtime/entry/xray/handlers.h"
+/* The handlers that a program sets through XRay's interface. */
+#include "runtime/event/handlers.h"
 
+#include "runtime/entry/xray/logger.h"
 #include "runtime/event/arch/arch.h"
-#include "runtime/event/slow.h"
-#include "runtime/os/lock.h"
-#include "runtime/session/session.h"
+#include "runtime/session/control.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
-struct handlers handlers;
+_Static_assert((int)ENTRY == SLED_ENTRY && (int)EXIT == SLED_EXIT && (int)TAIL == SLED_TAIL &&
+                   (int)LOG_ARGS_ENTRY == SLED_ENTRY_WITH_ARGUMENT,
+               "handlers get the kind of the sled");
 
-void handlers_logger(int32_t id, XRayEntryType kind)
+int __xray_set_handler(void (*handler)(int32_t, XRayEntryType))
 {
-    (void)id, (void)kind;
-}
-
-void handlers_update(void)
-{
-    struct session *session = session_hold();
-    handlers.also_record = !session || session->origin != FROM_XRAY || handlers.logger_is_set;
-    handlers.alone =
-        (handlers.call || handlers.argument) && (!PEEK(process.recording) || !handlers.also_record);
-    session_drop(session);
-    process.diverted = handlers.call || handlers.argument || !handlers.also_record;
-}
-
-void handlers_call(void *pointer)
-{
-    const struct sled_event *event = pointer;
-    uint32_t id = handlers.packed_ids[event->id];
-    if (!id)
-        return;
-    bool has_argument = event->kind == SLED_ENTRY_WITH_ARGUMENT;
-    argument_handler *argument = has_argument ? PEEK(handlers.argument) : NULL;
-    call_handler *call = PEEK(handlers.call);
-    int error = errno;
-    /* The kinds of sleds and of XRay's entries have the same numbers. */
-    if (argument)
-        argument((int32_t)id, LOG_ARGS_ENTRY, event->argument);
-    else if (call)
-        call((int32_t)id, has_argument ? ENTRY : (XRayEntryType)event->kind);
-    errno = error;
-}
-
-int __xray_set_handler(call_handler *handler)
-{
-    handlers.logger_is_set = handler == handlers_logger;
-    handlers.call = handler == handlers_logger ? NULL : handler;
+    handlers.logger_is_set = handler == xray_logger_handler;
+    handlers.call = handler == xray_logger_handler ? NULL : (call_handler *)handler;
     handlers_update();
     return 1;
 }
@@ -56,9 +26,9 @@ int __xray_remove_handler(void)
     return __xray_set_handler(NULL);
 }
 
-int __xray_set_handler_arg1(argument_handler *handler)
+int __xray_set_handler_arg1(void (*handler)(int32_t, XRayEntryType, uint64_t))
 {
-    handlers.argument = handler;
+    handlers.argument = (argument_handler *)handler;
     handlers_update();
     return 1;
 }
@@ -88,36 +58,6 @@ int __xray_set_typedevent_handler(void (*handler)(size_t, const void *, size_t))
 int __xray_remove_typedevent_handler(void)
 {
     return __xray_set_typedevent_handler(NULL);
-}
-
-static void record_user_payload(enum fdr_metadata_type record, size_t type, const void *data,
-                                size_t size)
-{
-    if (is_worth_recording())
-        record_payload(&(struct payload){record, FDR_PAYLOAD_USER, (uint16_t)type, data, NULL,
-                                         data ? size : 0, 0});
-}
-
-void hook_custom_event(const void *data, size_t size)
-{
-    void (*handler)(void *, size_t) = PEEK(handlers.custom);
-    int error = errno;
-    if (handler)
-        handler((void *)data, size);
-    else
-        record_user_payload(FDR_CUSTOM_EVENT, 0, data, size);
-    errno = error;
-}
-
-void hook_typed_event(size_t type, const void *data, size_t size)
-{
-    void (*handler)(size_t, const void *, size_t) = PEEK(handlers.typed);
-    int error = errno;
-    if (handler)
-        handler(type, data, size);
-    else
-        record_user_payload(FDR_TYPED_EVENT, type, data, size);
-    errno = error;
 }
 
 void __xray_emit_custom_event(const void *data, size_t size)

@@ -1,18 +1,17 @@
 #include "runtime/entry/xray/logger.h"
 
+#include "fdr/base/process.h"
 #include "runtime/entry/startup.h"
 #include "runtime/entry/xray/flags.h"
-#include "runtime/entry/xray/handlers.h"
-#include "runtime/os/lock.h"
-#include "runtime/session/recording.h"
-#include "runtime/session/ring_file.h"
+#include "runtime/session/control.h"
+#include "runtime/session/end.h"
+#include "runtime/session/start.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 enum { NS_PER_US = 1000, RANDOM_LETTERS = 6 };
@@ -28,33 +27,50 @@ void xray_logger_mark_automatic(void)
     automatic = true;
 }
 
+void xray_logger_handler(int32_t id, XRayEntryType kind)
+{
+    (void)id, (void)kind;
+}
+
 static bool owns(const struct session *session)
 {
-    return session && session->origin == FROM_XRAY;
+    return session_is_from(session, FROM_XRAY);
+}
+
+static void end_with_random_letters(char *path)
+{
+    static const char alphabet[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    size_t length = strlen(path);
+    uint64_t bits = process_random();
+    for (size_t i = 1; i <= MIN(RANDOM_LETTERS, length); i++, bits /= sizeof alphabet - 1)
+        path[length - i] = alphabet[bits % (sizeof alphabet - 1)];
 }
 
 static void name_log(char path[PATH_MAX], const char *base)
 {
-    static const char alphabet[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-    char letters[RANDOM_LETTERS + 1] = {0};
-    uint64_t bits = ticks_now();
-    (void)!getrandom(&bits, sizeof bits, GRND_INSECURE);
-    for (size_t i = 0; i < RANDOM_LETTERS; i++, bits /= sizeof alphabet - 1)
-        letters[i] = alphabet[bits % (sizeof alphabet - 1)];
-    snprintf(path, PATH_MAX, "%.3800s%.200s.%s", base, program_invocation_short_name, letters);
+    snprintf(path, PATH_MAX, "%.3800s%.200s.%*s", base, program_invocation_short_name,
+             RANDOM_LETTERS, "");
+    end_with_random_letters(path);
+}
+
+/* In LLVM's FDR mode, each process writes a log of its own. */
+static void name_childs_log(char path[PATH_MAX], const char *parents)
+{
+    end_with_random_letters(memcpy(path, parents, PATH_MAX));
 }
 
 /* Between finalizing and flushing, the log as two pieces: its header, and the rest. */
 static int write_to_memory(void *unused)
 {
     (void)unused;
-    if (log_in_memory.Data || !owns(session_halted()))
+    if (log_in_memory.Data || !owns(session_stopped()))
         return 0;
+    struct save_request request = {.end_ticks = session_stopped()->end_ticks};
     struct log_totals totals;
     int fd = memfd_create("luge", MFD_CLOEXEC);
     if (fd < 0)
         return 0;
-    void *bytes = session_write(session_halted(), fd, (struct save_request){0}, &totals)
+    void *bytes = pool_save(&stopped_sink->pool, fd, request, &totals)
                       ? MAP_FAILED
                       : mmap(NULL, totals.bytes, PROT_READ, MAP_PRIVATE, fd, 0);
     if (bytes != MAP_FAILED)
@@ -80,27 +96,21 @@ struct start {
     const char *config;
 };
 
-/* In LLVM, xray_mode=xray-fdr only selects the mode, so programs go on to start it themselves. */
-static void drop_automatic_session(void)
-{
-    recording_halt();
-    if (ring_file_is_in_place(session_halted()))
-        unlink(session_halted()->path);
-    session_forget_halted();
-}
-
 static int start_mode(void *pointer)
 {
     const struct start *start = pointer;
     startup_join_recorder();
-    if (automatic && start->is_fdr && owns(process.session))
-        drop_automatic_session();
+    end_if_over();
+    /* In LLVM, xray_mode=xray-fdr only selects the mode, so programs go on to start it themselves.
+     */
+    if (automatic && start->is_fdr && owns(session_running()))
+        end_cancel();
     automatic = false;
-    if (!borrowed && !owns(process.session) && !owns(session_halted()))
+    if (!borrowed && !owns(session_running()) && !owns(session_stopped()))
         status = XRAY_LOG_UNINITIALIZED;
     if (status != XRAY_LOG_UNINITIALIZED)
         return (int)status;
-    if ((borrowed = process.session))
+    if ((borrowed = session_running()))
         return (int)(status = XRAY_LOG_INITIALIZED);
 
     struct xray_flags flags;
@@ -113,14 +123,14 @@ static int start_mode(void *pointer)
                         : scale(flags.buffer_size, flags.buffer_max, 1);
     struct options options = {.min_duration_ns = flags.func_duration_threshold_us * NS_PER_US,
                               .ring = start->is_fdr ? MIN(MAX(ring, RING_MIN), RING_MAX) : 0};
-    __xray_set_handler(handlers_logger);
+    __xray_set_handler(xray_logger_handler);
     __xray_remove_handler_arg1();
     __xray_remove_customevent_handler();
     __xray_remove_typedevent_handler();
     __xray_log_set_buffer_iterator(next_piece);
-    if (!recording_start(&(struct session_plan){flags.no_file_flush ? NULL : path, options.ring,
-                                                FROM_XRAY, flags.buffer_size},
-                         &options))
+    struct session_plan plan = {FROM_XRAY, flags.no_file_flush ? NULL : path, options.ring,
+                                flags.buffer_size, start->is_fdr ? name_childs_log : NULL};
+    if (!start_for_xray(&plan, &options))
         status = XRAY_LOG_INITIALIZED;
     return (int)status;
 }
@@ -153,8 +163,8 @@ static XRayLogInitStatus start_basic(size_t buffer_size, size_t buffer_count, vo
 static int halt(void *unused)
 {
     (void)unused;
-    if (owns(process.session))
-        recording_halt();
+    if (owns(session_running()))
+        end_stop();
     if (status == XRAY_LOG_INITIALIZED)
         status = XRAY_LOG_FINALIZED;
     return (int)status;
@@ -169,7 +179,7 @@ static XRayLogInitStatus finalize(void)
 static int save(void *unused)
 {
     (void)unused;
-    if (status != XRAY_LOG_FINALIZED || (owns(session_halted()) && recording_save()))
+    if (status != XRAY_LOG_FINALIZED || (owns(session_stopped()) && end_save()))
         return -EAGAIN;
     if (log_in_memory.Data)
         munmap((void *)log_in_memory.Data, log_in_memory.Size);
@@ -185,11 +195,11 @@ static XRayLogFlushStatus flush_fdr(void)
 }
 
 /* LLVM's basic mode writes as it goes, so a flush ends nothing and needs no finalizing. Here the
- * file holds every record as well, and becomes a log at the final flush or at exit. */
+ * ring's file holds every record as well, and the log is written at the final flush or at exit. */
 static XRayLogFlushStatus flush_basic(void)
 {
     return status == XRAY_LOG_FINALIZED ? flush_fdr() : XRAY_LOG_FLUSHED;
 }
 
-const XRayLogImpl xray_fdr_logger = {start_fdr, finalize, handlers_logger, flush_fdr};
-const XRayLogImpl xray_basic_logger = {start_basic, finalize, handlers_logger, flush_basic};
+const XRayLogImpl xray_fdr_logger = {start_fdr, finalize, xray_logger_handler, flush_fdr};
+const XRayLogImpl xray_basic_logger = {start_basic, finalize, xray_logger_handler, flush_basic};

@@ -6,6 +6,9 @@
 
 extern const XRayLogImpl xray_fdr_logger, xray_basic_logger;
 
+/* Stands for the recording among handlers, and is never called. */
+void xray_logger_handler(int32_t id, XRayEntryType kind);
+
 /* Says that the environment started the session, so the program's own start replaces it. */
 void xray_logger_mark_automatic(void);
 

@@ -2,10 +2,10 @@
 
 #include "runtime/entry/xray/flags.h"
 #include "runtime/entry/xray/logger.h"
+#include "runtime/event/own_work.h"
 #include "runtime/event/process.h"
-#include "runtime/os/lock.h"
 #include "runtime/os/notice.h"
-#include "runtime/os/own_work.h"
+#include "runtime/session/control.h"
 
 #include <stdlib.h>
 #include <string.h>

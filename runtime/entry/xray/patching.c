@@ -1,8 +1,9 @@
 /* XRay's ids, and its calls that switch sleds. */
 #include "runtime/entry/hooks.h"
 #include "runtime/entry/public.h"
-#include "runtime/os/lock.h"
+#include "runtime/session/control.h"
 #include "runtime/sites/choices.h"
+#include "runtime/sites/modules.h"
 
 #include <errno.h>
 
@@ -111,6 +112,7 @@ static int choose_function(void *pointer)
 
 static int update(void *patch)
 {
+    modules_want_hooks();
     return modules_update(((struct patch *)patch)->choose, patch);
 }
 

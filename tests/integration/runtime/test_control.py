@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from scenarios import LOG, logs, told, wait_until
+from scenarios import LOG, logs, recorder_of, told, wait_until
 from support import LUGE, ROOT, luge, run
 from traces import Trace
 
@@ -114,8 +114,8 @@ def test_mistakes_get_a_message_with_the_mend(obedient):
 
 
 def listening_socket(pid):
-    """The type and the address of the one socket that this process listens on."""
-    owned = {os.readlink(path) for path in Path(f"/proc/{pid}/task").glob("*/fd/*")}
+    """The type and the address of the one socket that this process's recorder listens on."""
+    owned = {os.readlink(path) for path in Path(f"/proc/{recorder_of(pid)}/fd").iterdir()}
     rows = [line.split() for line in Path("/proc/net/unix").read_text().splitlines()[1:]]
     (row,) = [row for row in rows if f"socket:[{row[6]}]" in owned and int(row[3], 16)]
     return int(row[4], 16), re.sub("^@", "\0", row[7])
@@ -137,6 +137,7 @@ def test_a_client_that_stalls_or_sends_rubbish_harms_nothing(obedient):
                     client.send(pick.randbytes(size))
                 except (BrokenPipeError, ConnectionResetError):
                     pass
+        program.order("x")
         luge("status", program.pid, timeout=30)
         program.order("w")
         program.finish()

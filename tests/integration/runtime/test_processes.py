@@ -1,5 +1,6 @@
 """Each call of a process tree appears once, under its own pid."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -18,8 +19,7 @@ def test_fork(build, port, how, variant):
     parent, child = trace.told["parent"], trace.told["child"]
     assert trace.by_pid() == {parent: PARENT, child: {"in_child": 30}}
     assert set(trace.threads) == {(parent, parent), (child, child)}
-    names = {"record": [LOG], "env": [f"luge.{child}.xray", LOG]}[how]
-    assert [log.name for log in logs("*")] == names
+    assert os.listdir() == [LOG]
 
 
 def test_a_fork_that_runs_no_handlers(build, native, how):

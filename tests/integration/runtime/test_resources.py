@@ -2,6 +2,7 @@
 Logs are private."""
 
 import errno
+import itertools
 import os
 import resource
 import shutil
@@ -9,7 +10,7 @@ import stat
 from pathlib import Path
 
 import pytest
-from scenarios import LOG, Program, logs, told
+from scenarios import LOG, Program, logs, told, wait_for_recorders, without_a_recorder
 from support import run
 from traces import Trace
 
@@ -41,11 +42,27 @@ def obstacles(*names):
     return [pytest.param(n, marks=[pytest.mark.full] if n == "disk" else []) for n in names]
 
 
-@pytest.mark.parametrize("obstacle", obstacles(*REASONS))
-@pytest.mark.parametrize("step", ["start", "snapshot", "stop"])
-def test_a_failure_is_reported_and_a_retry_succeeds(build, native, step, obstacle):
+PROGRAMS_OWN = ["file_size", "memory", "descriptors"]
+
+
+@pytest.mark.parametrize("obstacle", PROGRAMS_OWN)
+def test_the_programs_limits_do_not_hinder_the_recorder(build, native, obstacle):
+    command = build(native, "library.cc").command("retries", "stop", obstacle)
+    assert told(run_with_obstacle(command, obstacle).stdout) == {"first": 0, "second": -errno.ESRCH}
+    assert Trace(f"kept/{LOG}").paths == {"work": 5000}
+
+
+@pytest.mark.parametrize(
+    "step, obstacle, recorder",
+    [
+        pytest.param(*case, marks=[pytest.mark.full] if case[1] == "disk" else [])
+        for case in itertools.product(["start", "snapshot", "stop"], REASONS, ["beside", "none"])
+        if case[0::2] != ("stop", "beside") or case[1] not in PROGRAMS_OWN
+    ],
+)
+def test_a_failure_is_reported_and_a_retry_succeeds(build, native, step, obstacle, recorder):
     command = build(native, "library.cc").command("retries", step, obstacle)
-    result = run_with_obstacle(command, obstacle)
+    result = run_with_obstacle([*without_a_recorder() * (recorder == "none"), *command], obstacle)
     error, reason = REASONS[obstacle]
     assert told(result.stdout) == {"first": -error, "second": 0}
     assert reason in result.stderr
@@ -98,20 +115,19 @@ def test_logs_and_rings_are_private(build, native, how):
     build(native, "library.cc").run("snapshots", **options)
     build(native, "death.c").run("dies", "kill", status=None, **options)
     build(native, "xray.cc").run("baseline", umask=0)
+    wait_for_recorders()
     assert [stat.S_IMODE(log.stat().st_mode) for log in logs("*")] == [0o600] * 5
 
 
-def test_the_recorders_pool_is_private_and_goes_with_it(build, native):
-    def pools(creator):
-        rows = [line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines()]
-        return [int(row[2], 8) & 0o777 for row in rows if row[4] == str(creator)]
-
-    with build(native, "calls.c").started("waits", how="record") as recorder:
+@pytest.mark.parametrize("options", ["", "ring=1M"])
+def test_the_pool_is_private(build, native, options):
+    with build(native, "calls.c").started("waits", how="record", options=options) as recorder:
         recorder.stdout.readline()
-        assert pools(recorder.pid) == [0o600]
-        recorder.kill()
+        files = [fd.stat() for fd in Path(f"/proc/{recorder.pid}/fd").iterdir()]
         recorder.communicate("")
-    assert pools(recorder.pid) == []
+    modes = [stat.S_IMODE(file.st_mode) for file in files if stat.S_ISREG(file.st_mode)]
+    assert len(modes) > 1 and set(modes) == {0o600}
+    assert os.listdir() == [LOG]
 
 
 def test_a_link_in_the_outputs_place_is_not_followed(build, native, how):

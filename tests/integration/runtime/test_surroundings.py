@@ -53,8 +53,14 @@ def test_children_that_record_nothing_run_and_leave_no_file(build, native, scena
 
 
 def test_a_childs_ring_grows_though_its_file_cannot_be_opened(build, native):
-    build(native, SOURCE).run("child_loses_its_file_name", how="env")
-    trace = Trace("moved.xray")
+    """In XRay's FDR mode, each process has its own."""
+    environment = {
+        "XRAY_OPTIONS": "patch_premain=true xray_mode=xray-fdr xray_logfile_base=out/",
+        "XRAY_FDR_OPTIONS": "func_duration_threshold_us=0",
+    }
+    os.mkdir("out")
+    build(native, SOURCE).run("child_loses_its_folder", env=environment)
+    trace = Trace(*logs("moved/surroundings.*"))
     assert trace.paths == {"early": 1, "work": 100000} and not trace.losses
 
 
@@ -65,8 +71,10 @@ def test_short_threads_do_not_cost_a_slow_call_its_start(build, native):
 
 
 def test_a_slow_call_that_was_not_saved_is_not_said_to_be(build, native):
-    result = build(native, SOURCE).run("slow_and_gone", how="record", options="trigger=work>0")
-    assert "0 of 1 slow calls are saved" in result.stderr
+    os.mkdir("out")
+    options = f"trigger=work>0 output=out/{LOG}"
+    result = build(native, SOURCE).run("slow_and_gone", how="record", options=options)
+    assert "0 of 1 slow calls are saved" in result.stderr and "No such file" in result.stderr
 
 
 def test_messages_stay_out_of_a_file_that_took_descriptor_two(build, native):

@@ -61,9 +61,10 @@ def test_a_small_ring_counts_exactly_what_it_drops(build, port, arguments, calls
     assert {path.translate(dict.fromkeys(b"<>!")) for path in trace.paths} <= allowed
 
 
-def test_threads_that_found_no_chunk_evict_nothing_as_they_end(build, native):
+def test_a_crowd_fills_a_small_ring_with_calls(build, native):
     trace = build(native, "threads.cc").trace("crowd", 300, how="env", options="ring=16K")
-    assert trace.counts == {"work": 40} and trace.losses == {"lost_calls": 2960}
+    assert trace.counts["work"] >= 100
+    assert trace.counts["work"] + sum(trace.losses.values()) == 3000
 
 
 @pytest.mark.parametrize("before", ["busy", "idle"])

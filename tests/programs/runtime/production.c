@@ -18,8 +18,9 @@ UNTRACED void step(void)
     usleep(200);
 }
 
-/* For each character read: 'w' makes ten calls of each function, 'f' a flood, 's' sleeps, and 'c'
- * forks a child that takes over. poll() is never restarted, so it shows any interruption. */
+/* For each character read: 'w' makes ten calls of each function, 'f' a flood, 'c' forks a child
+ * that takes over, and 'x' execs the program anew. poll() is never restarted, so it shows any
+ * interruption. */
 SCENARIO(obeys)
 {
     if (given("threads"))
@@ -39,6 +40,8 @@ SCENARIO(obeys)
             work();
         if (order == 'c' && fork())
             _exit(0);
+        if (order == 'x')
+            execv(*command_line, command_line);
         TELL("pid", getpid());
     }
     EXPECT(!"interrupted");

@@ -118,16 +118,14 @@ UNTRACED void *work_briefly(void *unused)
     return unused;
 }
 
-SCENARIO(child_loses_its_file_name)
+SCENARIO(child_loses_its_folder)
 {
     if (fork()) {
         wait(NULL);
-        return;
+        _exit(0);
     }
-    char name[64];
-    snprintf(name, sizeof name, "luge.%d.xray", getpid());
     early();
-    EXPECT(!rename(name, "moved.xray"));
+    EXPECT(!rename("out", "moved"));
     REPEAT(100000)
         work();
     _exit(0);
@@ -148,8 +146,7 @@ SCENARIO(slow_among_short_threads)
 
 SCENARIO(slow_and_gone)
 {
-    /* Even a watcher that is quick enough finds the name taken. */
-    EXPECT(!mkdir("luge.slow-1.xray", 0700));
+    EXPECT(!rename("out", "moved"));
     work();
     _exit(0);
 }

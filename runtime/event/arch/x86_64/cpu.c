@@ -1,7 +1,7 @@
 #include "runtime/event/arch/x86_64/cpu.h"
 
-#include "runtime/entry/xray/handlers.h"
 #include "runtime/event/arch/arch.h"
+#include "runtime/event/handlers.h"
 #include "runtime/event/track.h"
 
 #include <cpuid.h>
@@ -22,8 +22,8 @@ _Static_assert(offsetof(struct handlers, call) == HANDLERS_CALL &&
                    offsetof(struct handlers, alone) == HANDLERS_ALONE &&
                    offsetof(struct self, muted) == SELF_MUTED,
                "the trampolines load these");
-_Static_assert(ENTRY == TYPE_ENTRY && EXIT == TYPE_EXIT && TAIL == TYPE_TAIL &&
-                   LOG_ARGS_ENTRY == TYPE_ARGUMENT,
+_Static_assert(SLED_ENTRY == TYPE_ENTRY && SLED_EXIT == TYPE_EXIT && SLED_TAIL == TYPE_TAIL &&
+                   SLED_ENTRY_WITH_ARGUMENT == TYPE_ARGUMENT,
                "the trampolines pass these");
 
 #pragma GCC visibility push(hidden)

@@ -131,7 +131,7 @@ function \name
 end \name
 .endm
 
-/* The end of a trampoline that has only the program's XRay handler to call, in r11. This is the
+/* The end of a trampoline that has only the program's handler to call, in r11. This is the
  * short cut for handlers_call(): XSAVE costs some 50 ns, but mostly the x87 stack is empty and no
  * vector is wider than 128 bits, and then sixteen moves do. */
 .macro call_handler

@@ -1,0 +1,68 @@
+#include "runtime/event/handlers.h"
+
+#include "runtime/event/arch/arch.h"
+#include "runtime/event/slow/slow.h"
+
+#include <errno.h>
+
+/* Acquires what the program did before it set the handler. */
+#define HANDLER(name) atomic_load_explicit(&handlers.name, memory_order_acquire)
+
+struct handlers handlers;
+
+void handlers_update(void)
+{
+    struct sink *sink = sink_hold();
+    handlers.also_record = !sink || !sink->needs_logger || handlers.logger_is_set;
+    handlers.alone =
+        (handlers.call || handlers.argument) && (!PEEK(process.recording) || !handlers.also_record);
+    sink_drop(sink);
+    process.diverted = handlers.call || handlers.argument || !handlers.also_record;
+}
+
+void handlers_call(void *pointer)
+{
+    const struct sled_event *event = pointer;
+    uint32_t id = handlers.packed_ids[event->id];
+    if (!id)
+        return;
+    bool has_argument = event->kind == SLED_ENTRY_WITH_ARGUMENT;
+    argument_handler *argument = has_argument ? HANDLER(argument) : NULL;
+    call_handler *call = HANDLER(call);
+    int error = errno;
+    if (argument)
+        argument((int32_t)id, event->kind, event->argument);
+    else if (call)
+        call((int32_t)id, has_argument ? SLED_ENTRY : event->kind);
+    errno = error;
+}
+
+static void record_user_payload(enum fdr_metadata_type record, size_t type, const void *data,
+                                size_t size)
+{
+    if (is_worth_recording())
+        record_payload(&(struct payload){record, FDR_PAYLOAD_USER, (uint16_t)type, data, NULL,
+                                         data ? size : 0, 0});
+}
+
+void hook_custom_event(const void *data, size_t size)
+{
+    void (*handler)(void *, size_t) = HANDLER(custom);
+    int error = errno;
+    if (handler)
+        handler((void *)data, size);
+    else
+        record_user_payload(FDR_CUSTOM_EVENT, 0, data, size);
+    errno = error;
+}
+
+void hook_typed_event(size_t type, const void *data, size_t size)
+{
+    void (*handler)(size_t, const void *, size_t) = HANDLER(typed);
+    int error = errno;
+    if (handler)
+        handler(type, data, size);
+    else
+        record_user_payload(FDR_TYPED_EVENT, type, data, size);
+    errno = error;
+}

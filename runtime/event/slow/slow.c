@@ -1,0 +1,266 @@
+#include "runtime/event/slow/slow.h"
+
+#include "fdr/pool/recorder.h"
+#include "runtime/event/slow/segment.h"
+#include "runtime/event/slow/shadow.h"
+#include "runtime/event/slow/thread.h"
+#include "runtime/event/slow/trigger.h"
+
+static struct frame *top_of(const struct track *track)
+{
+    return PEEK(track->frames) + track_depth(track);
+}
+
+static void pop(struct track *track, enum fdr_function_kind kind)
+{
+    struct frame *top = top_of(track);
+    uint32_t id = frame_id(top);
+    struct step step = {.track = track, .segment = track->segment};
+    step_load(&step);
+    step_read_clock(&step);
+    if (!step_may_fire(&step, id) && step_is_too_short(&step)) {
+        step_take_back(&step);
+    } else if (segment_reserve(track, track->exit_room, &step)) {
+        step_write_exit(&step, id, kind);
+    } else {
+        /* The id stays, for shadow_settle() to write the exit with. */
+        segment_owe_exits(track, track_depth(track) - 1);
+        return;
+    }
+    step_publish(&step);
+    trigger_check(track, top, step.now);
+    POKE(top->id, 0);
+}
+
+/* Scopes that were ended from within a call end once that call has. */
+static void pop_ended_scopes(struct track *track)
+{
+    while (top_of(track)->scope == SCOPE_ENDED)
+        pop(track, FDR_EXIT);
+}
+
+static void unwind(struct track *track, uint32_t depth)
+{
+    shadow_abandon(track, depth);
+    pop_ended_scopes(track);
+}
+
+static bool prepare_push(struct track *track, uint64_t key, uint32_t size, struct step *step)
+{
+    unwind(track, shadow_depth_at_event(track, key));
+    if (track_grow(track, track_depth(track)) && segment_reserve(track, size, step))
+        return true;
+    track_lose_call(track);
+    return false;
+}
+
+static void enter(struct track *track, const struct event *event, uint64_t key)
+{
+    if (frame_repeats(top_of(track), event->id, key))
+        return;
+    struct step step;
+    if (!prepare_push(track, key, sizeof(struct fdr_function) + ARGUMENT_SIZE, &step) ||
+        !step_claim_frame(&step, event->id))
+        return;
+    step_push_call(&step, event->id, key, event->argument);
+    step_publish(&step);
+}
+
+/* A constructor or helper that begins a scope returns before the scope ends. Its exit goes before
+ * the scope's entry, which is possible while that entry is the last record. */
+static bool hand_scope_to_caller(struct track *track, enum fdr_function_kind kind)
+{
+    struct step step = {.track = track, .segment = track->segment};
+    step_load(&step);
+    struct frame scope = *step.top, *call = step.top - 1;
+    uint32_t size = scope.to - scope.from, call_id = PEEK(call->id), scope_id = PEEK(scope.id);
+    if (call->scope || call_id & FRAME_ENDS_A_SCOPE || !step_can_take_back(&step, &scope))
+        return false;
+    char *entry = (char *)step.segment + scope.from;
+    uint64_t now = ticks_now();
+    if (now - scope.start + ((struct fdr_function *)entry)->delta > INT32_MAX)
+        return false;
+    step_take_back(&step);
+    step_publish(&step);
+    POKE(step.top->id, 0);
+    step.top = call;
+    step.now = now;
+    step.delta = now - step.segment->last_ticks;
+    uint32_t detail = size - (uint32_t)sizeof(struct fdr_function);
+    if (step_is_too_short(&step)) {
+        step_take_back(&step);
+        step.delta = now - step.segment->last_ticks;
+        step_publish(&step);
+        memmove((char *)step.segment + call->from, entry, size);
+    } else {
+        memmove(entry + sizeof(struct fdr_function), entry, size);
+        step_write_exit(&step, call_id, kind);
+    }
+    step.top--;
+    POKE(call->id, scope_id);
+    step_push(&step, scope_id, FDR_ENTER, step.top->key, scope.scope, detail);
+    step_append(&step, detail);
+    step_publish(&step);
+    return true;
+}
+
+static void leave(struct track *track, const struct event *event, uint64_t key)
+{
+    enum fdr_function_kind kind = event->kind == EVENT_EXIT ? FDR_EXIT : FDR_TAIL_EXIT;
+    const struct frame *frames = PEEK(track->frames);
+    bool is_top = top_of(track)->key == key && frame_id(top_of(track)) == event->id;
+    uint32_t caller = is_top ? track_depth(track) - 1 : shadow_depth_at_event(track, key),
+             depth = caller + 1;
+    /* If its entry was not recorded, it still shows that all below it have ended. */
+    if (depth > track_depth(track) || frames[depth].key != key ||
+        frame_id(&frames[depth]) != event->id) {
+        unwind(track, caller);
+        return;
+    }
+    uint32_t own = depth;
+    while (own < track_depth(track) && frames[own + 1].scope)
+        own++;
+    unwind(track, own);
+    if (track_depth(track) == depth + 1 && hand_scope_to_caller(track, kind))
+        return;
+    /* The ends of these scopes are still to come, and must find nothing. */
+    uint32_t scopes = track->scopes;
+    shadow_abandon(track, depth);
+    track->scopes = scopes;
+    pop(track, kind);
+    pop_ended_scopes(track);
+}
+
+static void begin_scope(struct track *track, const struct event *event, uint64_t key)
+{
+    const struct payload *detail = event->payload;
+    uint32_t extra = detail ? payload_room(detail, segment_payload_limit(track)) : 0;
+    struct step step;
+    bool ready =
+        prepare_push(track, key, sizeof(struct fdr_function) + extra + SCOPE_SPARE_ROOM, &step);
+    track->scopes++;
+    if (!ready)
+        return;
+    if (!event->id) {
+        track_lose_call(track);
+        return;
+    }
+    POKE(step.top[1].id, event->id);
+    step_push(&step, event->id, FDR_ENTER, step.top->key, track->scopes, extra);
+    if (detail)
+        step_write_payload(&step, detail, extra);
+    step_publish(&step);
+}
+
+static void end_scope(struct track *track, uint64_t key)
+{
+    unwind(track, shadow_depth_at_event(track, key));
+    if (!track->scopes)
+        return;
+    uint32_t number = track->scopes--;
+    struct frame *top = top_of(track), *frame = top;
+    while (frame > PEEK(track->frames) && (!frame->scope || frame->scope > number))
+        frame--;
+    if (frame->scope != number)
+        return;
+    frame->scope = SCOPE_ENDED;
+    if (frame < top && !frame[1].scope)
+        frame[1].id |= FRAME_ENDS_A_SCOPE;
+    pop_ended_scopes(track);
+}
+
+static void write_payload(struct track *track, const struct payload *payload)
+{
+    uint32_t room = payload_room(payload, segment_payload_limit(track));
+    struct step step;
+    if (!segment_reserve(track, room, &step)) {
+        PEEK(track->sink)->pool.header->chunks.lost_events++;
+        return;
+    }
+    step_write_payload(&step, payload, room);
+    step_publish(&step);
+}
+
+static void perform(struct track *track, const struct event *event)
+{
+    uint64_t key = track_key(track, event->frame);
+    switch (event->kind) {
+    case EVENT_ENTRY:
+        enter(track, event, key);
+        break;
+    case EVENT_EXIT:
+    case EVENT_TAIL:
+        leave(track, event, key);
+        break;
+    case EVENT_SCOPE_BEGIN:
+        begin_scope(track, event, key);
+        break;
+    case EVENT_SCOPE_END:
+        end_scope(track, key);
+        break;
+    case EVENT_PAYLOAD:
+        write_payload(track, event->payload);
+        break;
+    case EVENT_NOTHING:
+        break;
+    case EVENT_UNWOUND:
+        unwind(track, shadow_depth_above(track, key));
+        break;
+    }
+}
+
+static void lose_without_track(const struct event *event)
+{
+    struct sink *sink = sink_hold();
+    if (sink) {
+        struct chunks_section *counts = &sink->pool.header->chunks;
+        counts->lost_calls += event->kind == EVENT_ENTRY || event->kind == EVENT_SCOPE_BEGIN;
+        counts->lost_events += event->kind == EVENT_PAYLOAD;
+    }
+    sink_drop(sink);
+}
+
+int record_as_own_work(void *pointer)
+{
+    const struct event *event = pointer;
+    bool ends_a_call =
+        event->kind == EVENT_EXIT || event->kind == EVENT_TAIL || event->kind == EVENT_SCOPE_END;
+    process_adopt_fork();
+    struct track *track = thread_track();
+    if (!track) {
+        lose_without_track(event);
+        return 0;
+    }
+    const struct sink *sink = track_lock(track);
+    bool has_ended = sink && pool_has_ended(&sink->pool);
+    if (sink) {
+        track->exit_ticks = ends_a_call ? ticks_now() : 0;
+        shadow_settle(track);
+        perform(track, event);
+        track->exit_ticks = 0;
+    }
+    track_unlock(track);
+    /* No destructor of ours may be left to do it. */
+    if (self.ending && !track_has_open_calls(track))
+        thread_release(track);
+    if (has_ended && !self.vforked)
+        process.session->leave();
+    return 0;
+}
+
+void record_payload(const struct payload *payload)
+{
+    struct step step;
+    bool done = false;
+    if (step_enter(&step) && is_quick(payload)) {
+        uint32_t room = payload_room(payload, QUICK_PAYLOAD);
+        step_read_clock(&step);
+        if (step_fits(&step, room)) {
+            step_write_payload(&step, payload, room);
+            done = step_commit(&step);
+        }
+    }
+    step_leave(&step);
+    if (!done)
+        record_slowly(&(struct event){.kind = EVENT_PAYLOAD, .payload = payload});
+}

@@ -1,0 +1,50 @@
+/* The events that a step cannot finish alone. */
+#ifndef RUNTIME_EVENT_SLOW_SLOW_H
+#define RUNTIME_EVENT_SLOW_SLOW_H
+
+#include "runtime/event/payload.h"
+
+enum event_kind {
+    EVENT_ENTRY,
+    EVENT_EXIT,
+    EVENT_TAIL,
+    EVENT_SCOPE_BEGIN,
+    EVENT_SCOPE_END,
+    EVENT_PAYLOAD,
+    EVENT_NOTHING,
+    EVENT_UNWOUND, /* The stack has been cut back to `frame`. */
+};
+
+struct event {
+    enum event_kind kind;
+    uint32_t id;
+    uintptr_t frame;
+    const uint64_t *argument;
+    const struct payload *payload;
+};
+
+/* A scope's entry leaves room for one exit; see hand_scope_to_caller(). */
+enum { SCOPE_SPARE_ROOM = sizeof(struct fdr_function) };
+
+/* Context: any; async-signal-safe. Takes a struct event. From a sled, call it through
+ * arch_call_for_kernel(). */
+HIDDEN void record_slowly(void *event);
+
+/* Its inner part. Context: own work. */
+HIDDEN int record_as_own_work(void *event);
+
+/* Context: any; async-signal-safe. */
+void record_payload(const struct payload *payload);
+
+/* Whether this entry is only the next turn of a loop around the sled. */
+INLINE bool frame_repeats(const struct frame *top, uint32_t id, uint64_t key)
+{
+    return top->key == key && frame_id(top) == id && PEEK(process.repeats[id]);
+}
+
+INLINE bool is_worth_recording(void)
+{
+    return PEEK(process.recording) && !self.muted;
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* Which track a thread's events go to, from its first event to its end. */
+#ifndef RUNTIME_EVENT_SLOW_THREAD_H
+#define RUNTIME_EVENT_SLOW_THREAD_H
+
+#include "runtime/event/track.h"
+
+/* Context: once, on the thread that loads the library. */
+void threads_start(void);
+
+/* Sets self.cpu, and arranges for the thread's end to be seen. Async-signal-safe. */
+void thread_meet(void);
+
+/* Context for these: own work. */
+
+/* The track that this thread's events go to; NULL without memory. */
+struct track *thread_track(void);
+
+/* A free track for a stack that this thread runs on; NULL without memory. */
+struct track *thread_new_track(void);
+
+/* Ends its open calls as abandoned, and frees it. */
+void thread_release(struct track *track);
+
+bool thread_is_vfork_child(void);
+
+/* Gives running threads' segments the names that the threads have now. */
+void threads_refresh_names(void);
+
+/* In a forked child, where only the calling thread is left. */
+void threads_forget_all(void);
+
+#endif

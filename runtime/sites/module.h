@@ -1,0 +1,41 @@
+/* The executable and the libraries that are loaded, with their sleds. Context: the control lock. */
+#ifndef RUNTIME_SITES_MODULE_H
+#define RUNTIME_SITES_MODULE_H
+
+#include "patcher/live.h"
+#include "runtime/os/attributes.h"
+
+/* A file with sleds. It keeps its ids, however often it is loaded. */
+struct library {
+    uint64_t key;
+    uint32_t first_id;
+    uint32_t function_count;
+    uint32_t described_in;         /* A sink's number. */
+    struct module *_Atomic module; /* NULL while it is not loaded. */
+    struct library *next;
+};
+
+struct module {
+    struct module *next;
+    char *path;
+    uint64_t fingerprint;
+    uint64_t headers_hash, notes_hash;
+    struct live_code code; /* Its base and segments are set for every module. */
+    struct sled_map map;
+    struct library *library;         /* NULL without sleds. */
+    uint32_t dirty_first, dirty_end; /* Functions whose sleds may not be as chosen. */
+    uint32_t names_sought_in;        /* A sink's number. */
+    uint32_t refusals_told;
+    bool trouble_told;
+    bool hooked;
+};
+
+/* In the loader's order. */
+extern HIDDEN struct module *all_modules;
+
+/* Those with sleds. */
+#define FOR_EACH_MODULE(each)                                               \
+    for (struct module * (each) = all_modules; each; (each) = (each)->next) \
+        if ((each)->library)
+
+#endif
