@@ -1,5 +1,6 @@
 #include "patcher/sled_map.h"
 
+#include "patcher/arch.h"
 #include "patcher/function_names.h"
 #include "patcher/lost_sleds.h"
 #include "patcher/table.h"
@@ -218,7 +219,9 @@ const char *sled_map_read(struct sled_map *map, Elf *elf)
     const Elf_Data *entries = elf_rawdata(sections.map, NULL);
     if (!sections.map || (entries && entries->d_size == 0)) {
         sections.makers.links_luge = mentions(sections.dynamic_strings, "libluge.so");
-        map->loss = lost_sleds_cause(map, elf, sections.makers);
+        const struct sled_arch *arch = sled_arch_of(map);
+        struct sled_bytes sled = {arch->idle_exit, arch->size(SLED_EXIT)};
+        map->loss = lost_sleds_cause(sled, elf, sections.makers);
         return NULL;
     }
     map->has_clang14 = mentions(sections.comment, "clang version 14.");
