@@ -9,6 +9,7 @@
 #define HANDLER(name) atomic_load_explicit(&handlers.name, memory_order_acquire)
 
 struct handlers handlers;
+THREAD_LOCAL volatile uintptr_t handler_frame;
 
 void handlers_update(void)
 {
@@ -30,10 +31,12 @@ void handlers_call(void *pointer)
     argument_handler *argument = has_argument ? HANDLER(argument) : NULL;
     call_handler *call = HANDLER(call);
     int error = errno;
+    handler_frame = event->frame;
     if (argument)
         argument((int32_t)id, event->kind, event->argument);
     else if (call)
         call((int32_t)id, has_argument ? SLED_ENTRY : event->kind);
+    handler_frame = 0;
     errno = error;
 }
 
@@ -45,14 +48,28 @@ static void record_user_payload(enum fdr_metadata_type record, size_t type, cons
                                          data ? size : 0, 0});
 }
 
+/* An event is the program's own request, so one from within a handler is delivered too. Returns
+ * what `handler_frame` is to be afterwards. */
+static uintptr_t enter_event_handler(void *frame)
+{
+    uintptr_t outer = handler_frame;
+    if ((uintptr_t)frame < outer)
+        return outer;
+    handler_frame = (uintptr_t)frame;
+    return 0;
+}
+
 void hook_custom_event(const void *data, size_t size)
 {
     void (*handler)(void *, size_t) = HANDLER(custom);
     int error = errno;
-    if (handler)
+    if (handler) {
+        uintptr_t outer = enter_event_handler(__builtin_dwarf_cfa());
         handler((void *)data, size);
-    else
+        handler_frame = outer;
+    } else {
         record_user_payload(FDR_CUSTOM_EVENT, 0, data, size);
+    }
     errno = error;
 }
 
@@ -60,9 +77,12 @@ void hook_typed_event(size_t type, const void *data, size_t size)
 {
     void (*handler)(size_t, const void *, size_t) = HANDLER(typed);
     int error = errno;
-    if (handler)
+    if (handler) {
+        uintptr_t outer = enter_event_handler(__builtin_dwarf_cfa());
         handler(type, data, size);
-    else
+        handler_frame = outer;
+    } else {
         record_user_payload(FDR_TYPED_EVENT, type, data, size);
+    }
     errno = error;
 }

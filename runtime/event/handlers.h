@@ -21,6 +21,11 @@ struct handlers {
 
 extern HIDDEN struct handlers handlers;
 
+/* While a handler runs on this thread: the frame that it was called for, or else 0. Under LLVM
+ * small functions have no sleds, so a handler need not be marked. Here they do, and what a handler
+ * calls must not call it again. Unlike a flag, a frame is harmless after a longjmp. */
+extern HIDDEN THREAD_LOCAL volatile uintptr_t handler_frame;
+
 /* Routes sleds by the handlers and the sink as they are now. Async-signal-safe. */
 HIDDEN void handlers_update(void);
 
@@ -28,11 +33,13 @@ struct sled_event {
     uint32_t id;
     enum sled_kind kind;
     uint64_t argument;
+    uintptr_t frame;
 };
 
-static inline bool handlers_want(enum sled_kind kind)
+static inline bool handlers_want(enum sled_kind kind, uintptr_t frame)
 {
-    return PEEK(handlers.call) || (kind == SLED_ENTRY_WITH_ARGUMENT && PEEK(handlers.argument));
+    return frame >= handler_frame &&
+           (PEEK(handlers.call) || (kind == SLED_ENTRY_WITH_ARGUMENT && PEEK(handlers.argument)));
 }
 
 /* Takes a struct sled_event. */

@@ -114,10 +114,10 @@ INLINE void record(uint32_t id, uintptr_t frame, enum sled_kind kind, uint64_t a
 __attribute__((noinline)) static void divert(uint32_t id, uintptr_t frame, enum sled_kind kind,
                                              uint64_t argument)
 {
-    struct sled_event event = {id, kind, argument};
+    struct sled_event event = {id, kind, argument, frame};
     if (self.muted)
         return;
-    if (handlers_want(kind))
+    if (handlers_want(kind, frame))
         arch_call_keeping_vectors(handlers_call, &event);
     if (UNLIKELY(PEEK(process.recording)) && PEEK(handlers.also_record))
         record(id, frame, kind, argument);

@@ -142,6 +142,11 @@ end \name
     mov (%rax, %rdi, 4), %edi
     test %edi, %edi
     jz 4f
+    mov handler_frame@gottpoff(%rip), %rax
+    lea SAVED_BYTES + 16(%rsp), %rcx
+    cmp %fs:(%rax), %rcx
+    jb 4f
+    mov %rcx, %fs:(%rax)
     open_frame
     sub $16 * 16 + 16, %rsp
     and $-16, %rsp
@@ -152,6 +157,8 @@ end \name
     mov %fs:(%rax), %eax
     mov %eax, 16 * 16(%rsp)
     call *%r11
+    mov handler_frame@gottpoff(%rip), %rax
+    movq $0, %fs:(%rax)
     mov arch_errno_offset(%rip), %rax
     mov 16 * 16(%rsp), %ecx
     mov %ecx, %fs:(%rax)
