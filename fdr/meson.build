@@ -13,6 +13,7 @@ fdr_library = static_library(
   'format/write.c',
   'pool/blocks.c',
   'pool/chunks.c',
+  'pool/clock.c',
   'pool/eviction.c',
   'pool/files/earlier.c',
   'pool/files/format1.c',

@@ -4,6 +4,7 @@
 
 #include "ticks.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <time.h>
 
@@ -20,7 +21,32 @@ struct __attribute__((packed, may_alias)) fdr_clock_block {
 struct fdr_clock {
     struct fdr_clock_block origin;
     uint64_t ticks_per_second;
+    uint64_t origin_raw_ns; /* On CLOCK_MONOTONIC_RAW, which no time daemon slews. */
 };
+
+/* What this process adds to the counter, after that has stepped back; or TICKS_FROM_KERNEL. */
+extern __attribute__((visibility("hidden"))) _Atomic int64_t ticks_correction;
+#define TICKS_FROM_KERNEL INT64_MIN
+
+static inline uint64_t ticks_now(void)
+{
+    int64_t correction = atomic_load_explicit(&ticks_correction, memory_order_relaxed);
+    if (__builtin_expect(!correction, 1))
+        return ticks_of_counter();
+    return TICKS_MAY_BE_UNSTABLE && correction == TICKS_FROM_KERNEL
+               ? ticks_of_kernel()
+               : ticks_of_counter() + (uint64_t)correction;
+}
+
+/* Takes ticks from the kernel if that distrusts the counter. */
+void clock_choose_source(void);
+
+struct raw_instant {
+    uint64_t ticks, ns; /* On CLOCK_MONOTONIC_RAW. */
+};
+
+struct raw_instant raw_instant_now(void);
+struct fdr_clock_block fdr_clock_sample(void);
 
 uint64_t clock_ns(clockid_t clock);
 
@@ -41,10 +67,10 @@ bool fdr_clock_refine(struct fdr_clock *clock);
  */
 uint64_t fdr_event_cost_ps(const struct fdr_clock *clock);
 
-/* value * numerator / denominator, saturating. */
+/* value * numerator / denominator, saturating; also for a denominator of 0. */
 static inline uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)
 {
-    __uint128_t result = (__uint128_t)value * numerator / denominator;
+    __uint128_t result = denominator ? (__uint128_t)value * numerator / denominator : UINT64_MAX;
     return result > UINT64_MAX ? UINT64_MAX : (uint64_t)result;
 }
 

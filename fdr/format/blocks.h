@@ -10,6 +10,8 @@
 
 enum fdr_block_type {
     FDR_BLOCK_CLOCK = FDR_BLOCK_TYPE('C', 'L', 'C', 'K'),
+    FDR_BLOCK_ANCHOR = FDR_BLOCK_TYPE('A', 'N', 'C', 'H'),
+    FDR_BLOCK_NESTED = FDR_BLOCK_TYPE('N', 'E', 'S', 'T'),
     FDR_BLOCK_OPTIONS = FDR_BLOCK_TYPE('O', 'P', 'T', 'S'),
     FDR_BLOCK_RUN = FDR_BLOCK_TYPE('R', 'U', 'N', ' '),
     FDR_BLOCK_PROCESS = FDR_BLOCK_TYPE('P', 'R', 'O', 'C'),
@@ -42,7 +44,9 @@ enum { FDR_BLOCK_ESCAPE = 0x0e };
 /* Function and scope ids stay below this. */
 enum { FDR_ID_LIMIT = 1 << 24 };
 
-/* Once in a log, the clock block holds a struct fdr_clock_block. */
+/* Once in a log, the clock block holds a struct fdr_clock_block. Anchor blocks hold later ones. */
+
+/* A nested block holds the uint32_t image of a process in another pid namespace. */
 
 /* Once in a log. The options in force follow, as text. */
 struct FDR_PACKED fdr_options_block {

@@ -1,6 +1,7 @@
 #include "fdr/pool/chunks.h"
 
 #include "fdr/base/relaxed.h"
+#include "fdr/pool/clock.h"
 #include "fdr/pool/members.h"
 #include "fdr/pool/recorder.h"
 #include "fdr/pool/walk.h"

@@ -58,8 +58,9 @@ struct pool_segment {
     uint32_t depth;
     uint32_t listed;
     uint32_t cpu;
-    uint32_t paused : 8;  /* No other follows it, until `progress` is set to 0. */
-    uint32_t naming : 24; /* Says what its ids mean; see naming.h. */
+    uint32_t paused : 1;    /* No other follows it, until `progress` is set to 0. */
+    uint32_t is_nested : 7; /* Its process is in another pid namespace than the recorder. */
+    uint32_t naming : 24;   /* Says what its ids mean; see naming.h. */
     struct fdr_thread thread;
     uint32_t open_ids[];
 };
@@ -122,10 +123,20 @@ struct pool_block {
 
 /* The sections of the header. Each is named after the file that has its logic. */
 
+enum { POOL_ANCHORS = 128 };
+
 struct clock_section {
     _Atomic uint32_t state;
+    _Atomic uint32_t anchor_count;
     struct fdr_clock_block origin;
+    uint64_t origin_raw_ns;
     _Atomic uint64_t ticks_per_second;
+    _Atomic int64_t correction;
+    _Atomic uint64_t anchored_at;
+    struct pool_anchor {
+        struct fdr_clock_block instant;
+        _Atomic uint64_t check; /* Tells whether `instant` is whole. */
+    } anchors[POOL_ANCHORS];
 };
 
 struct arena_section {

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -17,8 +16,7 @@
 /* The largest page of either CPU. */
 enum { PAGE = 64 << 10 };
 enum { RING_CHUNKS = 2048, DRAINED_CHUNK_SIZE = 64 << 10, DRAINED_CHUNKS = 8192 };
-enum { FEWEST_CHUNKS = 64, ENDLESS_CHUNKS = 1 << 18, CLOCK_PATIENCE = 100000 };
-enum { CLOCK_UNSET, CLOCK_BEING_SET, CLOCK_SET };
+enum { FEWEST_CHUNKS = 64, ENDLESS_CHUNKS = 1 << 18 };
 
 #define BLOCK_ROOM (1ULL << 30)
 
@@ -181,38 +179,6 @@ void pool_unmap(struct pool *pool)
     if (pool->bytes != (uint8_t *)pool->header)
         munmap(pool->header, pool->shape.arena_start);
     pool->header = NULL;
-}
-
-struct fdr_clock pool_start_clock(struct pool *pool)
-{
-    _Atomic uint32_t *state = &pool->header->clock.state;
-    if (*state == CLOCK_SET)
-        return pool_clock(pool);
-    struct fdr_clock clock = fdr_clock_start();
-    uint32_t unset = CLOCK_UNSET;
-    bool first = atomic_compare_exchange_strong(state, &unset, CLOCK_BEING_SET);
-    /* The one that is setting it may have been killed. */
-    for (int i = 0; !first && i < CLOCK_PATIENCE; i++, sched_yield())
-        if (*state == CLOCK_SET)
-            return pool_clock(pool);
-    pool_set_clock(pool, clock);
-    return clock;
-}
-
-void pool_set_clock(struct pool *pool, struct fdr_clock clock)
-{
-    struct clock_section *shared = &pool->header->clock;
-    shared->origin = clock.origin;
-    shared->ticks_per_second = clock.ticks_per_second;
-    shared->state = CLOCK_SET;
-}
-
-struct fdr_clock pool_clock(const struct pool *pool)
-{
-    const struct clock_section *shared = &pool->header->clock;
-    if (shared->state != CLOCK_SET)
-        return (struct fdr_clock){0};
-    return (struct fdr_clock){shared->origin, shared->ticks_per_second};
 }
 
 /* Whether writing these bytes cannot fail for want of disk space. */

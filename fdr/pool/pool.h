@@ -45,12 +45,6 @@ void pool_discard_arena(struct pool *pool, bool keeps_addresses);
 void pool_discard_header(struct pool *pool);
 void pool_unmap(struct pool *pool);
 
-/* The first process to record starts the clock; the rest get the same. */
-struct fdr_clock pool_start_clock(struct pool *pool);
-void pool_set_clock(struct pool *pool, struct fdr_clock clock);
-/* Its rate is 0 until then. */
-struct fdr_clock pool_clock(const struct pool *pool);
-
 /* The offset of `size` fresh bytes, or 0. */
 uint64_t pool_allocate(struct pool *pool, uint64_t size);
 

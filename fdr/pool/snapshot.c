@@ -1,5 +1,6 @@
 #include "fdr/pool/snapshot.h"
 
+#include "fdr/pool/clock.h"
 #include "fdr/pool/eviction.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 /* The control half of luge.h. */
 #include "fdr/base/output.h"
+#include "fdr/pool/clock.h"
 #include "runtime/entry/hooks.h"
 #include "runtime/entry/public.h"
 #include "runtime/entry/startup.h"
@@ -94,6 +95,7 @@ static int save_snapshot(void *pointer)
     if (!sink)
         return refuse_idle("luge_snapshot");
     threads_refresh_names();
+    pool_check_clock(&sink->pool);
     struct save_request request = {.since = snapshot->since,
                                    .end_ticks = session_of(sink)->end_ticks};
     struct output_draft draft;

@@ -112,7 +112,7 @@ static void forget_sink(struct track *track)
     track->paused = NULL;
     track->epoch = EPOCH_FORKED;
     track->level = track->scopes = track->lost_calls = track->logged_depth = 0;
-    track->other_stack_size = track->fired_since = track->owed_ticks = 0;
+    track->finished_ticks = track->other_stack_size = track->fired_since = track->owed_ticks = 0;
     track->starved = track->may_be_in_step = false;
 }
 

@@ -2,6 +2,7 @@
 
 #include "fdr/base/output.h"
 #include "fdr/pool/blocks.h"
+#include "fdr/pool/clock.h"
 #include "fdr/pool/members.h"
 #include "runtime/event/own_work.h"
 #include "runtime/event/slow/slow.h"
@@ -84,6 +85,7 @@ static void adopt(void)
     struct session *parent = session_running(), *stopped = session_stopped();
     bool is_whole = lock_reset();
     tracks_unlock_after_fork();
+    pool_clock_after_fork();
     scopes_after_fork();
     watch_after_fork();
     modules_after_fork();

@@ -1,6 +1,7 @@
 #include "runtime/session/session.h"
 
 #include "fdr/base/sparse.h"
+#include "fdr/pool/clock.h"
 #include "fdr/pool/members.h"
 #include "fdr/pool/recorder.h"
 #include "fdr/protocol/questions.h"
@@ -198,6 +199,7 @@ static void wait_for_slow_paths(void)
 void session_stop(void)
 {
     struct session *session = session_running();
+    pool_check_clock(&session->sink.pool);
     stopped_sink = &session->sink;
     session_set_idle();
     wait_for_slow_paths();

@@ -1,6 +1,7 @@
 #include "runtime/session/start.h"
 
 #include "fdr/base/output.h"
+#include "fdr/pool/clock.h"
 #include "fdr/pool/recorder.h"
 #include "fdr/protocol/orders.h"
 #include "fdr/protocol/pool_options.h"

@@ -1,6 +1,7 @@
 /* Pretend threads fill a pool with numbered calls; what is saved or drained must add up. */
 #include "fdr/pool/blocks.h"
 #include "fdr/pool/chunks.h"
+#include "fdr/pool/clock.h"
 #include "fdr/pool/eviction.h"
 #include "fdr/pool/files/recover.h"
 #include "fdr/pool/log/drain.h"

@@ -220,7 +220,7 @@ void write_luge_log(const struct trace *trace, struct destination *destination)
     maker->identity.image = NAMING_IMAGE;
     if (!error) {
         fdr_write_start(&maker->writer, fd,
-                        (struct fdr_clock){{FIRST_TICK, trace->epoch_ns, 0}, NS_PER_SECOND});
+                        (struct fdr_clock){{FIRST_TICK, trace->epoch_ns, 0}, NS_PER_SECOND, 0});
         trace_walk(trace, (struct consumer){.take = take, .context = maker});
         end_thread(maker);
         if (maker->trigger)

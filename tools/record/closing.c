@@ -2,6 +2,7 @@
 
 #include "fdr/base/output.h"
 #include "fdr/pool/blocks.h"
+#include "fdr/pool/clock.h"
 #include "fdr/protocol/outcome.h"
 #include "tools/base/human.h"
 #include "tools/base/message.h"

@@ -1,5 +1,6 @@
 /* luge on, off, snapshot and status. */
 #include "fdr/base/output.h"
+#include "fdr/pool/clock.h"
 #include "fdr/pool/files/recover.h"
 #include "fdr/pool/walk.h"
 #include "tools/base/flags.h"

@@ -77,7 +77,7 @@ static bool has_traced_processes(void)
 static void finish_log(struct run_outcome *run, bool died)
 {
     struct save_request request = {
-        .end_ticks = ticks_now(), .is_still = true, .spares_disk = true, .died = died};
+        .end_ticks = recorder_now(&recorder), .is_still = true, .spares_disk = true, .died = died};
     struct stat file;
     pthread_mutex_lock(&recorder.lock);
     recorder_close(&recorder);

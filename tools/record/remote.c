@@ -1,6 +1,7 @@
 #include "tools/record/remote.h"
 
 #include "fdr/base/output.h"
+#include "fdr/pool/clock.h"
 #include "fdr/pool/recorder.h"
 #include "fdr/protocol/pool_options.h"
 #include "fdr/protocol/questions.h"
@@ -141,6 +142,7 @@ void remote_open(struct remote *remote, const char *pid_text)
     if (error)
         fail(EXIT_FAILURE, "cannot reach process %d: %s", pid, output_trouble(error));
     remote->pool.grow = grow;
+    pool_follow_clock(&remote->pool);
     if (pool_has_ended(&remote->pool))
         fail(EXIT_FAILURE, "the recording of process %d has ended", pid);
     struct options options = {0};

@@ -45,7 +45,7 @@ static _Noreturn void finish(uint64_t end_ticks)
 
 static void answer_ending(struct recorder *same, const struct question *question)
 {
-    uint64_t now = ticks_now();
+    uint64_t now = recorder_now(&recorder);
     pthread_mutex_lock(&same->lock);
     if (question->kind == QUESTION_STOP)
         recorder_close(same);
@@ -72,7 +72,7 @@ static void answer_ending(struct recorder *same, const struct question *question
 /* Returns if a process joins. */
 static void finish_when_alone(void)
 {
-    uint64_t end_ticks = ticks_now(), start = clock_ns(CLOCK_MONOTONIC);
+    uint64_t end_ticks = recorder_now(&recorder), start = clock_ns(CLOCK_MONOTONIC);
     for (unsigned pause_us = FIRST_LOOK_US;; pause_us = MIN(2 * pause_us, RAREST_LOOK_US)) {
         pthread_mutex_lock(&recorder.lock);
         if (recorder_has_users(&recorder)) {
@@ -180,5 +180,5 @@ int beside_main(int argc, char **argv)
     sleep(TERM_GRACE_S);
     pthread_mutex_lock(&recorder.lock);
     recorder.pool.header->recorder.starter_ended_in_order = ended_in_order = true;
-    finish(ticks_now());
+    finish(recorder_now(&recorder));
 }

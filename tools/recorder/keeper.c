@@ -1,6 +1,7 @@
 #include "tools/recorder/keeper.h"
 
 #include "fdr/pool/chunks.h"
+#include "fdr/pool/clock.h"
 #include "fdr/pool/files/link.h"
 #include "fdr/pool/members.h"
 #include "fdr/pool/recorder.h"
@@ -72,6 +73,8 @@ static void *keep(void *pointer)
     uint64_t searched = clock_ns(CLOCK_MONOTONIC), looked = searched;
     while (!recorder->keeper_stops) {
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
+        if (pool_clock_needs_check(ticks_now()))
+            pool_check_clock(pool);
         if (atomic_exchange(&shared->wants_search, false) || now - searched >= SEARCH_NS) {
             sweep_members(pool, recorder->store.inode, now);
             pool_search_for_dead(pool, SPACE_HOME);

@@ -1,9 +1,16 @@
 #include "tools/recorder/recorder.h"
 
+#include "fdr/pool/clock.h"
 #include "tools/base/message.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+uint64_t recorder_now(struct recorder *recorder)
+{
+    pool_check_clock(&recorder->pool);
+    return ticks_now();
+}
 
 pthread_t recorder_thread(void *(*run)(void *), void *argument)
 {

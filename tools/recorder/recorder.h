@@ -42,6 +42,9 @@ static inline bool recorder_has_users(const struct recorder *recorder)
     return link_has_users(recorder->watch_fd);
 }
 
+/* The time on the recording's clock. */
+uint64_t recorder_now(struct recorder *recorder);
+
 /* Ends the process if no thread can be started. */
 pthread_t recorder_thread(void *(*run)(void *), void *argument);
 

@@ -2,6 +2,7 @@
 
 #include "fdr/base/futex.h"
 #include "fdr/pool/blocks.h"
+#include "fdr/pool/clock.h"
 #include "fdr/protocol/slow_calls.h"
 #include "tools/base/array.h"
 
@@ -93,6 +94,7 @@ static void save(struct recorder *recorder, struct saved_call *place)
                                    .trigger = call};
     char path[PATH_MAX];
     struct output_draft draft;
+    pool_check_clock(&recorder->pool);
     if (!knows_last_number)
         follow_earlier_runs(recorder);
     knows_last_number = true;

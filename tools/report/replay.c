@@ -42,7 +42,7 @@ struct replay {
 static void put_start(struct text *text, const struct replay *replay, uint64_t ns)
 {
     if (replay->wall_clock) {
-        text_wall_clock(text, replay->trace->epoch_ns + ns);
+        text_wall_clock(text, trace_wall_ns(replay->trace, ns));
         return;
     }
     char *to = PUT(text_room(text, 2 + DIGITS_ROOM), "  ");

@@ -1,4 +1,5 @@
 #include "fdr/pool/files/recover.h"
+#include "tools/base/array.h"
 #include "tools/base/message.h"
 #include "tools/trace/input.h"
 #include "tools/trace/source.h"
@@ -49,5 +50,9 @@ bool load_log(struct log *log, const char *path)
     text_free(&trouble);
     log->summary = fdr_find_block(&log->file, FDR_BLOCK_SUMMARY);
     log->clock = fdr_find_block(&log->file, FDR_BLOCK_CLOCK);
+    for (size_t i = 0; i < log->file.block_count; i++)
+        if (log->file.blocks[i].type == FDR_BLOCK_ANCHOR)
+            ARRAY_ADD(log->anchors, log->anchor_count) =
+                *(const struct fdr_clock_block *)log->file.blocks[i].payload;
     return !failure;
 }

@@ -46,32 +46,57 @@ static void pair_calls(struct trace *trace)
     }
 }
 
-/* Processes of different logs stay apart, as other hosts use the same pids. */
-static int32_t shown_pid(struct table *owners, int32_t pid, uint32_t log_number)
+/* Processes of different logs stay apart, as other hosts use the same pids. So does each process of
+ * another pid namespace. */
+struct shown_pids {
+    struct table by_process, takers; /* The second has, by pid, how many processes had it. */
+    struct table nested;             /* Images of the log at hand. */
+    uint32_t spare;
+};
+
+static int32_t shown_pid(struct shown_pids *pids, struct fdr_thread_id id)
 {
-    uint32_t shown = (uint32_t)pid;
-    for (uint32_t owner; (owner = table_get(owners, shown)) && owner != log_number;)
-        shown += PID_STRIDE;
-    table_set(owners, shown, log_number);
+    enum { RAISES_MAX = 200 };
+    uint32_t pid = (uint32_t)id.pid;
+    uint64_t process = (uint64_t)(table_get(&pids->nested, id.image) ? id.image : 0) << 32 | pid;
+    uint32_t known = table_get(&pids->by_process, process);
+    if (known)
+        return (int32_t)(known - 1);
+    uint32_t raises = table_get(&pids->takers, pid);
+    uint32_t shown =
+        raises < RAISES_MAX ? pid + raises * PID_STRIDE : RAISES_MAX * PID_STRIDE + pids->spare++;
+    table_set(&pids->takers, pid, raises + 1);
+    table_set(&pids->by_process, process, shown + 1);
     return (int32_t)shown;
+}
+
+static void start_log_pids(struct shown_pids *pids, const struct fdr_log *file)
+{
+    table_free(&pids->by_process);
+    table_free(&pids->nested);
+    *pids = (struct shown_pids){.takers = pids->takers, .spare = pids->spare};
+    for (size_t i = 0; file && i < file->block_count; i++)
+        if (file->blocks[i].type == FDR_BLOCK_NESTED)
+            table_set(&pids->nested, *(const uint32_t *)file->blocks[i].payload, 1);
 }
 
 static void list_threads(struct trace *trace)
 {
     struct trace_source *source = trace->source;
-    struct table owners = {0};
+    struct shown_pids pids = {0};
     size_t most = 0;
     for (size_t i = 0; i < source->log_count; i++)
         most += source->logs[i].thread_count;
     trace->threads = array_new(most, sizeof *trace->threads);
     for (uint32_t i = 0; i < source->log_count; i++) {
         struct log *log = &source->logs[i];
+        start_log_pids(&pids, &log->file);
         for (struct log_thread *thread = log->threads; thread < log->threads + log->thread_count;
              thread++) {
             struct thread *shown = &trace->threads[trace->thread_count];
             *shown = (struct thread){catalog_thread_name(log->catalog, thread->id.serial),
                                      catalog_process_name(log->catalog, thread->id.image),
-                                     shown_pid(&owners, thread->id.pid, i + 1),
+                                     shown_pid(&pids, thread->id),
                                      thread->id.tid,
                                      thread->span.start + log->to_trace_time,
                                      thread->span.end + log->to_trace_time,
@@ -86,7 +111,8 @@ static void list_threads(struct trace *trace)
             trace->call_count += shown->call_count;
         }
     }
-    table_free(&owners);
+    start_log_pids(&pids, NULL);
+    table_free(&pids.takers);
     if (source->request.threads.count && !trace->thread_count)
         warn(trace, NULL, "--thread matches no thread; give a tid, or a glob over thread names");
 }
@@ -164,6 +190,7 @@ static void close_log(struct log *log)
     edge_store_free(&log->edges);
     for (size_t i = 0; i < log->thread_count; i++)
         free(log->threads[i].orphans);
+    free(log->anchors);
     free(log->slices);
     free(log->threads);
     if (log->catalog)

@@ -33,12 +33,53 @@ static __int128_t units_of(const struct trace_source *source, uint64_t ns)
     return (__int128_t)((__uint128_t)ns * source->units_per_second / NS_PER_SECOND);
 }
 
+/* The last anchor before this time of the log's. The wall clock is set and slewed as time passes.
+ */
+static const struct fdr_clock_block *anchor_before(const struct log *log, uint64_t time)
+{
+    const struct fdr_clock_block *best = log->clock;
+    for (size_t low = 0, high = log->anchor_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (time_of(log->scale, log->anchors[middle].ticks) > time) {
+            high = middle;
+        } else {
+            best = &log->anchors[middle];
+            low = middle + 1;
+        }
+    }
+    return best;
+}
+
+static __int128_t offset_by(const struct trace_source *source, const struct log *log,
+                            const struct fdr_clock_block *anchor)
+{
+    return units_of(source, anchor->realtime_ns) - time_of(log->scale, anchor->ticks);
+}
+
+/* How far the wall clock has moved against the trace's time, by then. Several logs may be from
+ * hosts that disagree. */
+static __int128_t drift_at(const struct trace *trace, uint64_t time)
+{
+    const struct trace_source *source = trace->source;
+    const struct log *log = source->logs;
+    if (source->log_count > 1 || !log->clock)
+        return 0;
+    return offset_by(source, log, anchor_before(log, time - log->to_trace_time)) -
+           offset_by(source, log, anchor_before(log, log->span.start));
+}
+
+uint64_t trace_wall_ns(const struct trace *trace, uint64_t time)
+{
+    __int128_t units = time + drift_at(trace, time);
+    return trace->epoch_ns + (uint64_t)(units * NS_PER_SECOND / trace->source->units_per_second);
+}
+
 /* The wall clock at the log's own time 0. LLVM's logs lack it: they are taken to share a counter,
  * and the first of them to end when its file was written. */
 static __int128_t wall_offset(const struct trace_source *source, const struct log *log)
 {
     if (log->clock)
-        return units_of(source, log->clock->realtime_ns) - time_of(log->scale, log->clock->ticks);
+        return offset_by(source, log, anchor_before(log, log->span.start));
     const struct log *first = source->logs;
     while (first->clock || !first->span.end)
         first++;
@@ -81,9 +122,11 @@ static __int128_t time_at(const struct trace *trace, struct moment moment, uint6
     uint64_t middle = trace->epoch_ns +
                       scale(trace->duration / 2, NS_PER_SECOND, source->units_per_second),
              ns;
-    if (moment.wall_clock && wall_clock_parse(moment.wall_clock, middle, &ns))
-        return ns < trace->epoch_ns ? -units_of(source, trace->epoch_ns - ns)
-                                    : units_of(source, ns - trace->epoch_ns);
+    if (moment.wall_clock && wall_clock_parse(moment.wall_clock, middle, &ns)) {
+        __int128_t time = ns < trace->epoch_ns ? -units_of(source, trace->epoch_ns - ns)
+                                               : units_of(source, ns - trace->epoch_ns);
+        return time - drift_at(trace, (uint64_t)MIN(MAX(time, 0), trace->duration));
+    }
     __int128_t offset = units_of(source, moment.offset);
     return !moment.given ? otherwise : moment.from_end ? trace->duration - offset : offset;
 }

@@ -124,6 +124,8 @@ struct log {
     struct fdr_log file;
     const struct fdr_summary_block *summary; /* Either may be NULL. */
     const struct fdr_clock_block *clock;
+    struct fdr_clock_block *anchors; /* In order of time. */
+    size_t anchor_count;
     struct tick_scale scale;
     uint64_t modified_ns; /* The file's. */
     struct span span;     /* In its own time, as all its edges and slices are. */

@@ -136,6 +136,9 @@ bool *trace_match(struct trace *trace, struct words globs, const char *flag);
 /* Lifts the cut by duration, for the walks that follow. */
 void trace_keep_short_calls(const struct trace *trace);
 
+/* The wall clock at this time of the trace. */
+uint64_t trace_wall_ns(const struct trace *trace, uint64_t time);
+
 void trace_close(struct trace *trace);
 
 #endif

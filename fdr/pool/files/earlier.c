@@ -1,6 +1,7 @@
 #include "fdr/pool/files/earlier.h"
 
 #include "fdr/base/output.h"
+#include "fdr/pool/clock.h"
 #include "fdr/pool/files/link.h"
 
 #include <errno.h>

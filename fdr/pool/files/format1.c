@@ -1,6 +1,7 @@
 #include "fdr/pool/files/format1.h"
 
 #include "fdr/base/sparse.h"
+#include "fdr/pool/clock.h"
 
 #include <errno.h>
 #include <string.h>
@@ -39,7 +40,7 @@ static void convert(struct pool *pool, const struct header1 *old)
 {
     struct pool_header *header = pool->header;
     if (old->clock_state == CLOCK_SET)
-        pool_set_clock(pool, (struct fdr_clock){old->clock_origin, old->ticks_per_second});
+        pool_set_clock(pool, (struct fdr_clock){old->clock_origin, old->ticks_per_second, 0});
     header->arena.end = pool->limit;
     header->blocks.newest = old->newest_block;
     header->chunks.used = pool->shape.chunk_count;

@@ -1,5 +1,6 @@
 #include "fdr/pool/files/recover.h"
 
+#include "fdr/pool/clock.h"
 #include "fdr/pool/files/format1.h"
 #include "fdr/pool/files/link.h"
 #include "fdr/pool/members.h"
@@ -38,6 +39,7 @@ int fdr_recover(int ring_fd, int log_fd)
         error = pool_open_format1(&pool, ring_fd);
     if (error)
         return error;
+    pool_follow_clock(&pool);
     struct save_request request = {.is_still = !link_has_users(ring_fd), .recovered = true};
     struct log_totals totals;
     bool may_write = (fcntl(ring_fd, F_GETFL) & O_ACCMODE) == O_RDWR;

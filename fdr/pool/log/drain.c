@@ -4,6 +4,7 @@
 #include "fdr/base/output.h"
 #include "fdr/pool/blocks.h"
 #include "fdr/pool/chunks.h"
+#include "fdr/pool/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>

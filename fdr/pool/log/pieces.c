@@ -1,14 +1,16 @@
 #include "fdr/pool/log/pieces.h"
 
 #include "fdr/pool/blocks.h"
+#include "fdr/pool/clock.h"
 #include "fdr/pool/naming.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 void pool_writer_start(struct pool_writer *out, int fd, struct fdr_clock clock)
 {
-    out->newest_block = 0;
+    out->newest_block = out->anchor_count = 0;
     out->namings = (struct scratch){0};
     fdr_write_start(&out->writer, fd, clock);
 }
@@ -18,8 +20,19 @@ void pool_writer_free(struct pool_writer *out)
     scratch_free(&out->namings);
 }
 
+static void write_new_anchors(struct pool_writer *out, const struct pool *pool)
+{
+    uint32_t count = pool->header->clock.anchor_count;
+    struct fdr_clock_block anchor;
+    for (uint32_t left = MIN(count - out->anchor_count, POOL_ANCHORS); left; left--)
+        if (pool_anchor(pool, count - left, &anchor))
+            fdr_write_block(&out->writer, FDR_BLOCK_ANCHOR, &anchor, sizeof anchor);
+    out->anchor_count = count;
+}
+
 void write_new_blocks(struct pool_writer *out, const struct pool *pool)
 {
+    write_new_anchors(out, pool);
     struct scratch list = {0};
     struct block_walk walk = block_walk_start(pool);
     uint64_t newest = walk.block.older, count = 0;
@@ -53,6 +66,8 @@ void write_process(struct pool_writer *out, const struct pool_segment *segment)
         *written = block.forked_from;
     }
     fdr_write_block(&out->writer, FDR_BLOCK_PROCESS, &block, sizeof block);
+    if (segment->is_nested)
+        fdr_write_block(&out->writer, FDR_BLOCK_NESTED, &block.image, sizeof block.image);
 }
 
 void write_thread_name(struct fdr_writer *writer, const struct fdr_thread *thread)

@@ -7,6 +7,7 @@
 
 struct pool_writer {
     uint64_t newest_block;  /* Of the pool's that are in the log. */
+    uint32_t anchor_count;  /* Likewise. */
     struct scratch namings; /* By image: the one that the log gives it so far. */
     struct fdr_writer writer;
 };
@@ -14,7 +15,7 @@ struct pool_writer {
 void pool_writer_start(struct pool_writer *out, int fd, struct fdr_clock clock);
 void pool_writer_free(struct pool_writer *out);
 
-/* Writes the pool's blocks that the log lacks, oldest first. */
+/* Writes the pool's blocks and anchors that the log lacks, oldest first. */
 void write_new_blocks(struct pool_writer *out, const struct pool *pool);
 
 /* Says what the ids of the segment's process mean, unless the log does already. */

@@ -1,6 +1,7 @@
 #include "fdr/pool/log/save.h"
 
 #include "fdr/base/output.h"
+#include "fdr/pool/clock.h"
 #include "fdr/pool/log/pieces.h"
 #include "fdr/pool/snapshot.h"
 

@@ -1,6 +1,8 @@
 #include "runtime/event/slow/segment.h"
 
 #include "fdr/base/hash.h"
+#include "fdr/pool/clock.h"
+#include "fdr/pool/members.h"
 #include "fdr/pool/recorder.h"
 #include "runtime/event/slow/idle.h"
 #include "runtime/event/slow/trigger.h"
@@ -31,6 +33,13 @@ static struct pool *pool_of(const struct track *track)
 static uint64_t event_ticks(const struct track *track)
 {
     return track->exit_ticks ? track->exit_ticks : ticks_now();
+}
+
+void segment_check_clock(const struct track *track)
+{
+    uint64_t now = ticks_now();
+    if (pool_clock_needs_check(now) || now < MAX(track->segment->last_ticks, track->finished_ticks))
+        pool_check_clock(pool_of(track));
 }
 
 void segment_owe_exits(struct track *track, uint32_t depth)
@@ -193,6 +202,7 @@ static bool open_segment(struct track *track, uint32_t size)
         .depth = depth,
         .listed = listed,
         .cpu = read_cpu(track),
+        .is_nested = sink->pid_space != SPACE_HOME && sink->pid_space != SPACE_UNKNOWN,
         .naming = sink->naming_image,
         .thread = track->identity,
     };

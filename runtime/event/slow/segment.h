@@ -8,6 +8,9 @@
  * `logged_depth`. False if there is no chunk, and then the track is starved. */
 bool segment_reserve(struct track *track, uint32_t size, struct step *step);
 
+/* Notices a counter that has stepped back. Comes before the slow path reads the clock. */
+void segment_check_clock(const struct track *track);
+
 /* The most that a payload may keep. */
 uint32_t segment_payload_limit(const struct track *track);
 

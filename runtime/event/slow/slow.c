@@ -231,9 +231,10 @@ int record_as_own_work(void *pointer)
         lose_without_track(event);
         return 0;
     }
-    const struct sink *sink = track_lock(track);
+    struct sink *sink = track_lock(track);
     bool has_ended = sink && pool_has_ended(&sink->pool);
     if (sink) {
+        segment_check_clock(track);
         track->exit_ticks = ends_a_call ? ticks_now() : 0;
         shadow_settle(track);
         perform(track, event);

@@ -3,12 +3,20 @@
 
 #include <stdint.h>
 
+/* The architecture demands one steady counter for all CPUs. */
+#define TICKS_MAY_BE_UNSTABLE 0
+
 /* GCC before 14 has no builtin that reads a system register. */
-static inline uint64_t ticks_now(void)
+static inline uint64_t ticks_of_counter(void)
 {
     uint64_t ticks;
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
     return ticks;
+}
+
+static inline uint64_t ticks_of_kernel(void)
+{
+    return ticks_of_counter();
 }
 
 static inline uint64_t ticks_stated_rate(void)
