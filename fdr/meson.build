@@ -35,6 +35,7 @@ fdr_library = static_library(
   'protocol/orders.c',
   'protocol/outcome.c',
   'protocol/pool_options.c',
+  'protocol/pool_run.c',
   'protocol/questions.c',
   'protocol/slow_calls.c',
   'read/basic.c',

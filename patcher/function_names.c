@@ -51,7 +51,8 @@ static void append(struct namer *namer, const char *text, size_t size)
         map->names = larger;
         namer->capacity = capacity;
     }
-    memcpy(map->names + map->names_size, text, size);
+    if (size)
+        memcpy(map->names + map->names_size, text, size);
     map->names_size += size;
 }
 

@@ -53,11 +53,6 @@ void fdr_write_thread(struct fdr_writer *writer, const struct fdr_thread *thread
 /* Adds whole records to the segment. */
 void fdr_write_records(struct fdr_writer *writer, const void *records, size_t size);
 
-static inline void fdr_write_copy(struct fdr_writer *writer, const void *records, size_t size)
-{
-    fdr_write_records(writer, records, size);
-}
-
 void fdr_write_flush(struct fdr_writer *writer);
 
 /* Cuts the file back to a position at which it was flushed, and forgets the failure. */

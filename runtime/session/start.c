@@ -5,6 +5,7 @@
 #include "fdr/pool/recorder.h"
 #include "fdr/protocol/orders.h"
 #include "fdr/protocol/pool_options.h"
+#include "fdr/protocol/pool_run.h"
 #include "runtime/os/notice.h"
 #include "runtime/session/end.h"
 #include "runtime/session/fork.h"
@@ -76,9 +77,11 @@ static int prepare(const struct session_plan *plan, struct session **session)
 static int start_alone(struct session *session, const char *output, const struct options *options)
 {
     int error = session_make_pool(session, output, false);
-    if (!error)
-        pool_add_options(&session->sink.pool, options);
-    return error;
+    if (error)
+        return error;
+    pool_add_options(&session->sink.pool, options);
+    pool_add_run_of(&session->sink.pool, getpid());
+    return 0;
 }
 
 static void tell_of_files(const struct session *session, const char *output)

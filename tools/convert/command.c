@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum format { UNSTATED = -1, CHROME, PERFETTO, LUGE, YAML, RAW, TRACE_EVENT };
+enum format { UNSTATED = -1, CHROME, PERFETTO, YAML, RAW, LUGE, TRACE_EVENT };
 
 /* From about this size viewers fail, or run out of memory. */
 enum { VIEWABLE_JSON_SIZE = 256 << 20 };
@@ -53,7 +53,7 @@ int convert_command(int argc, char **argv)
     const struct flag flags[] = {
         {"output o", "OUT", flag_text, &output,
          "Write here, not to standard output; .gz compresses"},
-        {"output-format format f", "chrome|perfetto|luge|yaml|raw|trace_event", flag_choice,
+        {"output-format format f", "chrome|perfetto|yaml|raw|luge|trace_event", flag_choice,
          &format, "Default: by OUT's ending (.pftrace, .xray, .yaml), else chrome"},
         {"totals", NULL, flag_switch, &totals,
          "Add a \"Total NAME\" row for each name to the JSON"},

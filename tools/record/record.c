@@ -1,6 +1,8 @@
 /* luge record: makes a pool, runs a command that records into it, and writes the log. */
+#include "fdr/protocol/pool_run.h"
 #include "tools/base/flags.h"
 #include "tools/base/message.h"
+#include "tools/base/text.h"
 #include "tools/commands.h"
 #include "tools/record/child.h"
 #include "tools/record/closing.h"
@@ -69,6 +71,15 @@ static void open_recorder(const char *path)
             output_trouble(recorder.store.ring_error));
 }
 
+static void add_command(char *const *command)
+{
+    struct text words = {0};
+    for (; *command; command++)
+        text_add(&words, *command, strlen(*command) + 1);
+    pool_add_run(&recorder.pool, words.start, words.size);
+    text_free(&words);
+}
+
 static bool has_traced_processes(void)
 {
     return recorder_has_users(&recorder);
@@ -119,6 +130,7 @@ int record_command(int argc, char **argv)
     atexit(door_remove);
     setenv(POOL_VARIABLE, address, true);
     open_recorder(run.path);
+    add_command(command);
 
     child_start(command);
     door_start(&recorder);

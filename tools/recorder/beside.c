@@ -1,5 +1,6 @@
 #include "tools/recorder/beside.h"
 
+#include "fdr/protocol/pool_run.h"
 #include "tools/base/message.h"
 #include "tools/recorder/door.h"
 #include "tools/recorder/life.h"
@@ -123,7 +124,8 @@ static void leave_the_program(int socket)
 
 static bool read_options(void)
 {
-    FILE *stream = fdopen(dup(SOCKET), "r");
+    int copy = dup(SOCKET);
+    FILE *stream = copy < 0 ? NULL : fdopen(copy, "r");
     char *text = NULL;
     ssize_t size = stream ? getdelim(&text, &(size_t){0}, '\0', stream) : 0;
     bool is_read = size > 0 && !text[size - 1] && options_parse(&recorder.options, text);
@@ -159,6 +161,7 @@ int beside_main(int argc, char **argv)
     }
     recorder.answer_ending = answer_ending;
     recorder.pool.header->recorder.starter = (pid_t)strtol(argv[STARTER], NULL, 10);
+    pool_add_run_of(&recorder.pool, recorder.pool.header->recorder.starter);
     if (!is_from_call)
         door_open_for_descendants(strtoull(argv[WAY], NULL, 16));
     if (door_hand_over(&recorder, SOCKET, 0, recorder.store.presence_fd)) {

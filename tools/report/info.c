@@ -75,7 +75,7 @@ static void put_run(struct text *out, const struct fdr_log *file)
         return;
     }
     const char *host = (const char *)block->payload, *first = host + strlen(host) + 1;
-    start_line(out, "command");
+    put_line(out, "command", first < host + block->size ? "" : "not in the log");
     for (const char *word = first; word < host + block->size; word += strlen(word) + 1) {
         text_put(out, word > first ? " " : "");
         put_word(out, word);
@@ -92,6 +92,8 @@ static void put_times(struct text *out, const struct trace *trace)
         text_put(out, ", guessed from when the file was written");
     start_line(out, "length");
     text_human(out, human_duration, trace->duration, 0);
+    if (fdr_find_block(trace_file(trace, 0), FDR_BLOCK_DEATH))
+        text_put(out, ", until the program died");
     start_line(out, "calls");
     text_human(out, human_count, trace->call_count, 0);
     text_put(out, " of ");

@@ -86,8 +86,8 @@ static void write_origin(struct fdr_writer *writer, const struct pool_segment *s
 {
     fdr_write_thread(writer, &segment->thread, origin, segment->cpu);
     struct fdr_event event = {.type = FDR_CUSTOM_EVENT, .size = 1, .payload = FDR_PAYLOAD_ORIGIN};
-    fdr_write_copy(writer, &event, sizeof event);
-    fdr_write_copy(writer, "", 1);
+    fdr_write_records(writer, &event, sizeof event);
+    fdr_write_records(writer, "", 1);
 }
 
 uint64_t piece_first_ticks(const struct pool_piece *piece)
@@ -107,10 +107,10 @@ void write_thread_start(struct fdr_writer *writer, const struct pool_piece *firs
         return;
     fdr_write_thread(writer, &segment->thread, first->ticks, segment->cpu);
     struct fdr_tsc_wrap note = fdr_note(first->ticks, FDR_NOTE_CARRIED, carried_count);
-    fdr_write_copy(writer, &note, sizeof note);
+    fdr_write_records(writer, &note, sizeof note);
     for (uint32_t i = 0; i < carried_count; i++) {
         struct fdr_function entry = fdr_function(carried[i], FDR_ENTER, 0);
-        fdr_write_copy(writer, &entry, sizeof entry);
+        fdr_write_records(writer, &entry, sizeof entry);
     }
 }
 
@@ -120,8 +120,6 @@ void write_piece(struct fdr_writer *writer, const struct pool_piece *piece)
     if (!piece->size)
         return;
     fdr_write_thread(writer, &segment->thread, piece->ticks, segment->cpu);
-    struct fdr_tsc_wrap note = fdr_note(piece->ticks, FDR_NOTE_SEGMENT, piece->size);
-    fdr_write_copy(writer, &note, sizeof note);
     fdr_write_records(writer, piece->records, piece->size);
 }
 

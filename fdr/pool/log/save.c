@@ -127,10 +127,10 @@ static void abandon_open_calls(struct fdr_writer *writer, struct history history
     if (!stack->depth)
         return;
     struct fdr_tsc_wrap note = fdr_note(rest.ticks, FDR_NOTE_ABANDONED, stack->depth);
-    fdr_write_copy(writer, &note, sizeof note);
+    fdr_write_records(writer, &note, sizeof note);
     while (stack->depth) {
         struct fdr_function exit = fdr_function(ids_of(stack)[--stack->depth], FDR_EXIT, 0);
-        fdr_write_copy(writer, &exit, sizeof exit);
+        fdr_write_records(writer, &exit, sizeof exit);
     }
 }
 

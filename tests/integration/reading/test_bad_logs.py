@@ -22,6 +22,7 @@ from raw_logs import (
     segment,
 )
 from reading import Converted, converted
+from scenarios import without_a_recorder
 from support import LUGE, ROOT, luge, run
 
 CALLS = 40
@@ -194,8 +195,10 @@ def test_yaml_as_people_save_it():
 def test_a_ring_is_read_as_it_is_and_raw_makes_a_log_of_it(native):
     Path("dies.c").write_text("#include <signal.h>\nint main(void) { raise(SIGKILL); return 0; }\n")
     program = native.build(Path("dies.c").resolve())
-    run(program, env={"LUGE_OPTIONS": "ring=1M"}, status=-9)
-    assert Path("luge.xray").read_bytes().startswith(b"LUGERING")
+    run(*without_a_recorder(), "LUGE_OPTIONS=ring=1M", program, status=-9)
+    assert Path("luge.xray").read_bytes().startswith(b"LUGELINK")
+    assert Path(".luge.xray.ring").read_bytes().startswith(b"LUGERING")
+    assert Converted(".luge.xray.ring").names == ["main"]
     assert Converted().names == ["main"]
     piped = run("sh", "-c", f"cat luge.xray | {LUGE} convert - -f raw -o saved.xray")
     assert "recovered" in piped.stderr and Converted("saved.xray").names == ["main"]

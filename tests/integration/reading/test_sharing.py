@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import platform
 import re
 from pathlib import Path
 from random import Random
@@ -24,6 +25,7 @@ from raw_logs import (
     thread,
 )
 from reading import Converted, converted
+from scenarios import without_a_recorder
 from support import ROOT, luge, run
 
 UTC = {"TZ": "UTC0"}
@@ -206,3 +208,22 @@ def test_info_goes_on_after_a_file_that_is_no_log():
     assert "cannot read notes" in result.stderr and "XRay FDR mode, version 5" in result.stdout
     assert result.stdout.count(": 1 call\n") == 20
     assert luge("info", "--all", "log.xray").stdout.count(": 1 call\n") == 30
+
+
+@pytest.mark.parametrize("how", ["record", "env", "alone"])
+def test_info_has_the_command_and_host_however_it_was_recorded(native, how):
+    native.build(ROOT / "tests/logs/sample.c")
+    command = ["./sample", "two words", "x" * 5000]
+    if how == "record":
+        native.record(*command)
+    else:
+        lone = without_a_recorder() if how == "alone" else []
+        run("env", *lone[1:], "LUGE_OPTIONS=ring=1M", *command)
+    lines = dict(re.findall(r"^(\w+) +(.*)", luge("info").stdout, re.M))
+    assert re.fullmatch(r"\./sample 'two words' x{4000,4096}\.\.\.", lines["command"])
+    assert (lines["host"], lines["calls"]) == (platform.node(), "25 of 4 functions")
+
+
+def test_info_says_that_the_program_died(native):
+    native.record(native.build("last_words.c"), status=None)
+    assert "until the program died" in luge("info").stdout
