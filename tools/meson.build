@@ -55,6 +55,7 @@ tool_sources += files(
   'record/preload.c',
   'record/record.c',
   'record/remote.c',
+  'record/unreached.c',
   'recorder/answers.c',
   'recorder/beside.c',
   'recorder/door.c',

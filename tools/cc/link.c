@@ -82,8 +82,10 @@ void link_add_last(const struct request *request, const struct argv *compiler, s
     if (request->link == LINK_STATIC || argv_find(command, "-static-libstdc++"))
         ARGV_ADD(command, "-Wl,--wrap=__cxa_begin_catch,-u,__wrap___cxa_begin_catch", "-Xlinker",
                  library_file("libluge-catch.a"));
+    /* rustc ends its flags with -Bdynamic, and names the C library before ours. */
     if (request->link == LINK_STATIC)
-        ARGV_ADD(command, "-Wl,-u,luge_start", "-Xlinker", library_file("libluge.a"), "-Xlinker",
-                 library_file("libluge-needs.ld"));
+        ARGV_ADD(command, "-Wl,--push-state,-Bstatic,-u,luge_start", "-Xlinker",
+                 library_file("libluge.a"), "-Xlinker", library_file("libluge-needs.ld"),
+                 request->names_libc ? "-Wl,-lc,--pop-state" : "-Wl,--pop-state");
     suit_linker(request, compiler, command);
 }

@@ -91,7 +91,7 @@ struct request request_read(char **arguments)
     ARGV_ADD(&request.xray, "-fxray-instruction-threshold=1");
     const char *language = "none";
     bool has_link_input = false, is_static = false;
-    bool default_libc = true, named_libc = false;
+    bool default_libc = true;
     for (char **at = arguments; *at; at++) {
         const char *word = *at;
         if (strcmp(word, "--") == 0) {
@@ -127,7 +127,7 @@ struct request request_read(char **arguments)
         if (after(word, "-x"))
             language = value;
         has_link_input |= after(word, "-l") != NULL;
-        named_libc |= after(word, "-l") && strcmp(value, "c") == 0;
+        request.names_libc |= after(word, "-l") && strcmp(value, "c") == 0;
         default_libc &= !is_one_of(word, " -nostdlib -nodefaultlibs -nolibc ");
         is_static |= is_one_of(word, " -static --static -static-pie --static-pie ");
         request.compiles_only |= is_one_of(word, options_without_link);
@@ -137,7 +137,7 @@ struct request request_read(char **arguments)
             request.target = word[1] == '-' ? strchr(word, '=') + 1 : value;
     }
     request.has_input |= has_link_input;
-    if (!request.compiles_only && has_link_input && (default_libc || named_libc))
+    if (!request.compiles_only && has_link_input && (default_libc || request.names_libc))
         request.link = is_static ? LINK_STATIC : LINK_SHARED;
     return request;
 }

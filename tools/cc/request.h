@@ -16,6 +16,7 @@ struct request {
     bool compiles_only;
     bool wants_sleds;
     bool is_32_bit;
+    bool names_libc;
     const char *target; /* The value of --target, or NULL. */
     enum runtime_link link;
     enum cache cache; /* The one that may answer in the compiler's place. */

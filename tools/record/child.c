@@ -34,17 +34,18 @@ static int check_file(const char *path)
     return S_ISDIR(file.st_mode) ? EISDIR : access(path, X_OK) ? errno : 0;
 }
 
-void child_check(const char *command)
+char *child_check(const char *command)
 {
+    struct text path = {0};
+    text_put(&path, command);
     const char *folders = getenv("PATH");
     int error = strchr(command, '/') ? check_file(command) : folders ? ENOENT : 0;
     for (const char *at = strchr(command, '/') ? NULL : folders; at && error;) {
-        struct text path = {0};
         int length = (int)strcspn(at, ":");
+        path.size = 0;
         text_format(&path, "%.*s%s%s", length, at, length ? "/" : "", command);
         int found = check_file(text_string(&path));
         error = !found || found == EACCES ? found : error;
-        text_free(&path);
         at = at[length] ? at + length + 1 : NULL;
     }
     if (error)
@@ -53,6 +54,7 @@ void child_check(const char *command)
              !strchr(command, '/') && !check_file(command)
                  ? "; for the one in this folder, put ./ before it"
                  : "");
+    return text_string(&path);
 }
 
 /* A signal to the whole process group reaches the command by itself, and must not come twice.

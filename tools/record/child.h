@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
-/* Ends the process as a shell would if there is no such command. */
-void child_check(const char *command);
+/* Ends the process as a shell would if there is no such command. Returns its path. */
+char *child_check(const char *command);
 
 /* Blocks the signals that are meant for the command. Comes before any thread, file or pool. */
 void child_prepare(void);

@@ -6,6 +6,7 @@
 #include "fdr/protocol/outcome.h"
 #include "tools/base/human.h"
 #include "tools/base/message.h"
+#include "tools/record/unreached.h"
 
 #include <sys/param.h>
 
@@ -103,8 +104,9 @@ void say_run_outcome(const struct run_outcome *run)
     if (run->was_truncated)
         say("%s was truncated while the command ran, and began anew", run->path);
     if (!run->totals.threads && !run->stopped_by) {
+        const char *cause = run->program ? unreached_cause(run->program) : NULL;
         say("nothing was recorded in %s: %s", run->path,
-            outcome_of_nothing(run->pool, run->options));
+            cause ? cause : outcome_of_nothing(run->pool, run->options));
         return;
     }
     text_log_totals(&line, &run->totals, run->path);

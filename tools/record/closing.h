@@ -19,6 +19,7 @@ struct run_outcome {
     const struct pool *pool;
     const struct options *options;
     const char *path;
+    const char *program; /* The command's file; or NULL. */
     struct log_totals totals;
     int stopped_by; /* -errno, if the log reached its limit. */
     bool was_truncated;

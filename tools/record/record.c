@@ -121,7 +121,7 @@ int record_command(int argc, char **argv)
     char **command = parse(argc, argv), address[DOOR_ADDRESS_SIZE];
     struct run_outcome run = {.pool = &recorder.pool, .options = &recorder.options};
     run.path = recorder.options.output ? recorder.options.output : DEFAULT_OUTPUT;
-    child_check(command[0]);
+    run.program = child_check(command[0]);
     child_prepare();
     preload_set_environment();
     int error = door_open_with_key(address);

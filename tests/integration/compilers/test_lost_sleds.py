@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from compiling import GCC, SOURCES, assert_traced_as_unwound, case, sleds, write
-from support import NATIVE, Target, luge, run
+from support import LUGE, NATIVE, Target, luge, run
 from traces import Trace
 
 CLANG = Target("clang-22")
@@ -124,3 +124,21 @@ def test_a_packed_file_is_named():
     end = 64 + 56 * int.from_bytes(code[56:58], "little")
     Path("shapes").write_bytes(code[:end] + b"\0\0\0\0UPX!" + code[end + 8 :])
     assert "UPX has packed it" in luge("sleds", "shapes", status=1).stderr
+
+
+@pytest.mark.parametrize("flag", ["-static", "-static-pie"])
+def test_a_static_program_without_the_runtime_is_named(flag):
+    GCC.build(SHAPES, "-c", output="shapes.o")
+    run("gcc", flag, "shapes.o", "-o", "bare")
+    said = GCC.record("bare", env={"PATH": f"/absent:{Path.cwd()}"}).stderr
+    assert "linked statically without Luge's runtime" in said
+
+    said = GCC.record(GCC.build(SHAPES, flag), flags=["--off"]).stderr
+    assert "it started with `off`" in said
+
+
+@pytest.mark.full
+def test_a_program_for_musl_is_named():
+    flags = ["-wrapper", f"{LUGE},cc,--gcc-step,--"]
+    run("musl-gcc", *flags, write("a.c", "int main(void) { return 0; }"))
+    assert "is built for musl" in GCC.record("./a.out").stderr

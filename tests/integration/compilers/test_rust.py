@@ -4,7 +4,7 @@ import re
 
 import pytest
 from compiling import SOURCES, write
-from support import NATIVE, ROOT, luge, run
+from support import LUGE, NATIVE, ROOT, luge, run
 from traces import Trace
 
 pytestmark = pytest.mark.full
@@ -35,3 +35,15 @@ def test_names_and_nesting_after_a_caught_panic(profile):
         *["main/attempt", number, f"{number}/parser::digit"],
     ]
     assert " 0 faults" in luge("sleds", program).stdout
+
+
+def test_a_static_program_is_told_to_link_the_runtime_and_then_is_traced():
+    command = ["rustc", "-Zinstrument-xray=always", "-Ctarget-feature=+crt-static", "-o", "app"]
+    env = {"RUSTC_BOOTSTRAP": "1"}
+    run(*command, SOURCES / "panic.rs", env=env)
+    assert "linked statically without Luge's runtime" in NATIVE.record("./app").stderr
+
+    write("linker", f'#!/bin/sh\nexec {LUGE} cc gcc "$@"\n').chmod(0o755)
+    run(*command, "-Clinker=./linker", SOURCES / "panic.rs", env=env)
+    assert NATIVE.record("./app").stdout == "12 7 5\n"
+    assert any(name.endswith("::attempt") for name in Trace("luge.xray").counts)
