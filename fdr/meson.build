@@ -24,6 +24,7 @@ fdr_library = static_library(
   'pool/log/pieces.c',
   'pool/log/save.c',
   'pool/log/tail.c',
+  'pool/log/xray_ids.c',
   'pool/members.c',
   'pool/naming.c',
   'pool/pool.c',

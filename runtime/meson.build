@@ -25,6 +25,7 @@ runtime_objects = static_library(
   'entry/xray/flags.c',
   'entry/xray/handlers.c',
   'entry/xray/logger.c',
+  'entry/xray/messages.c',
   'entry/xray/modes.c',
   'entry/xray/patching.c',
   'event/handlers.c',

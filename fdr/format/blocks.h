@@ -41,7 +41,7 @@ enum { FDR_BLOCK_END_SIZE = 4 };
 /* The payload bytes 0x0e and 0x0f are written as FDR_BLOCK_ESCAPE, then 0 or 1. */
 enum { FDR_BLOCK_ESCAPE = 0x0e };
 
-/* Function and scope ids stay below this. */
+/* Function and scope ids stay below this, but for those of libraries in XRay's modes. */
 enum { FDR_ID_LIMIT = 1 << 24 };
 
 /* Once in a log, the clock block holds a struct fdr_clock_block. Anchor blocks hold later ones. */

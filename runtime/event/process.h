@@ -38,7 +38,8 @@ struct process {
     _Atomic bool recording;
     _Atomic bool diverted; /* Sleds go to the program's handlers. */
     _Atomic bool sampling;
-    _Atomic bool *repeats; /* By id: its entry sled may lie in a loop. */
+    _Atomic bool keeps_arguments; /* A call that logs one is kept, however short it is. */
+    _Atomic bool *repeats;        /* By id: its entry sled may lie in a loop. */
     _Atomic(struct sink *) sink;
     const struct session_calls *_Atomic session;
 };

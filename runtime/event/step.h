@@ -123,9 +123,12 @@ INLINE void step_push_call(struct step *step, uint32_t id, uint64_t key, const u
 {
     step_push(step, id, argument ? FDR_ENTER_WITH_ARGUMENT : FDR_ENTER, key, 0,
               argument ? ARGUMENT_SIZE : 0);
-    if (argument)
-        *(struct fdr_number *)step_append(step, ARGUMENT_SIZE) =
-            (struct fdr_number){.type = FDR_CALL_ARGUMENT, .value = *argument};
+    if (!argument)
+        return;
+    *(struct fdr_number *)step_append(step, ARGUMENT_SIZE) =
+        (struct fdr_number){.type = FDR_CALL_ARGUMENT, .value = *argument};
+    if (PEEK(process.keeps_arguments))
+        step->top->to = 0; /* So that it cannot be taken back. */
 }
 
 /* Whether the frame's entry is the segment's last record. A segment starts later than any frame of

@@ -43,18 +43,25 @@ static bool is_for_messages(int fd)
             S_ISCHR(file.st_mode) || (S_ISREG(file.st_mode) && fcntl(fd, F_GETFL) & O_APPEND));
 }
 
-void notice(const char *format, ...)
+void notice_on(int fd, const char *prefix, const char *text)
 {
-    char line[sizeof PREFIX + NOTICE_SIZE] = PREFIX;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line + strlen(PREFIX), NOTICE_SIZE, format, arguments);
-    va_end(arguments);
+    char line[NOTICE_SIZE + 1];
+    snprintf(line, NOTICE_SIZE, "%s%s", prefix, text);
     size_t size = strlen(line);
     for (size_t i = 0; i < size; i++)
         if ((unsigned char)line[i] < ' ' || line[i] == '\x7f')
             line[i] = '?';
     line[size++] = '\n';
-    if (!notice_is_unexpected || is_for_messages(STDERR_FILENO))
-        write_quietly(STDERR_FILENO, line, size);
+    if (!notice_is_unexpected || fd != STDERR_FILENO || is_for_messages(fd))
+        write_quietly(fd, line, size);
+}
+
+void notice(const char *format, ...)
+{
+    char text[NOTICE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    notice_on(STDERR_FILENO, PREFIX, text);
 }

@@ -15,6 +15,9 @@ void notice_start(void);
 /* One line on the program's standard error. */
 __attribute__((format(printf, 1, 2))) void notice(const char *format, ...);
 
+/* The same on any descriptor, with another start than "luge: ". */
+void notice_on(int fd, const char *prefix, const char *text);
+
 /* Set while this thread does what no call of the program's asked for. A notice then goes to
  * descriptor 2 only if that is still a place for messages. */
 extern HIDDEN THREAD_LOCAL bool notice_is_unexpected;

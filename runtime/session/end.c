@@ -144,6 +144,8 @@ static int save(enum question_kind why)
                session->store.has_ring_file ? ". Its ring stays, which luge commands read" : "");
     else if (answer == LOG_IS_WRITTEN)
         say_outcome(session);
+    if (answer >= 0 && *session->store.path && session->plan.tell_of_log)
+        session->plan.tell_of_log(session->store.path);
     return answer < 0 ? (int)answer : 0;
 }
 

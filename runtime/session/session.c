@@ -161,6 +161,7 @@ void session_publish(struct session *session)
     sink->epoch = ++last_epoch;
     process.trigger_ticks = least;
     process.min_ticks = sink->min_ticks;
+    process.keeps_arguments = session->plan.keeps_arguments;
     process.sink = sink;
     *process.epoch = sink->epoch;
     set_recording(true);

@@ -14,6 +14,8 @@ struct session_plan {
     uint64_t wanted_chunk_size; /* For long payloads; or 0. */
     /* If set, a forked child records apart, to the output that this names. Async-signal-safe. */
     void (*name_childs_output)(char path[PATH_MAX], const char *parents);
+    void (*tell_of_log)(const char *path); /* If set, called once the log is written. */
+    bool keeps_arguments;                  /* See struct process. */
 };
 
 struct session {

@@ -121,8 +121,8 @@ static int go_on_with_joined(struct session *session)
 static int start_with_options(struct options *options, const char *variable)
 {
     char output[PATH_MAX];
-    struct session_plan plan = {variable ? FROM_ENVIRONMENT : FROM_CALL, NULL,
-                                options_ring_or_default(options), 0, NULL};
+    struct session_plan plan = {.origin = variable ? FROM_ENVIRONMENT : FROM_CALL,
+                                .ring = options_ring_or_default(options)};
     struct session *session;
     int error = prepare(&plan, &session);
     if (error)

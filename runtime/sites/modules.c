@@ -1,4 +1,5 @@
 #include "runtime/sites/modules.h"
+#include "fdr/pool/log/xray_ids.h"
 
 #include "runtime/event/arch/arch.h"
 #include "runtime/event/track.h"
@@ -81,9 +82,14 @@ static void describe(const struct module *module, struct sink *sink)
     if (library->described_in == sink->number)
         return;
     library->described_in = sink->number;
-    struct fdr_load_block load = {library->key, 0, library->first_id};
+    struct xray_load_block block = {{library->key, 0, library->first_id},
+                                    library->function_count,
+                                    id_tables->packed[library->first_id]};
+    bool ids_change = sink->needs_logger && block.first_xray_id >> XRAY_FUNCTION_BITS &&
+                      block.first_xray_id < XRAY_ID_LIMIT;
     if (!module_add_names(module, &sink->pool) ||
-        !tracks_add_name(sink, FDR_BLOCK_LOAD, &load, sizeof load,
+        !tracks_add_name(sink, FDR_BLOCK_LOAD, &block,
+                         ids_change ? sizeof block : sizeof block.load,
                          offsetof(struct fdr_load_block, image), ""))
         notice("the log has no room for the names of %s; free some disk space", module->path);
 }

@@ -12,12 +12,14 @@ void pool_writer_start(struct pool_writer *out, int fd, struct fdr_clock clock)
 {
     out->newest_block = out->anchor_count = 0;
     out->namings = (struct scratch){0};
+    out->xray_ids = (struct xray_ids){0};
     fdr_write_start(&out->writer, fd, clock);
 }
 
 void pool_writer_free(struct pool_writer *out)
 {
     scratch_free(&out->namings);
+    scratch_free(&out->xray_ids.records);
 }
 
 static void write_new_anchors(struct pool_writer *out, const struct pool *pool)
@@ -45,7 +47,8 @@ void write_new_blocks(struct pool_writer *out, const struct pool *pool)
     }
     while (count--) {
         const struct block_view *block = (struct block_view *)list.bytes + count;
-        if (block->type != POOL_BLOCK_UNWRITTEN)
+        if (block->type != POOL_BLOCK_UNWRITTEN &&
+            !xray_ids_write_load(&out->xray_ids, &out->writer, block))
             fdr_write_block(&out->writer, block->type, block->payload, block->size);
     }
     scratch_free(&list);

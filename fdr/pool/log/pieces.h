@@ -3,12 +3,14 @@
 #define FDR_POOL_LOG_PIECES_H
 
 #include "fdr/base/scratch.h"
+#include "fdr/pool/log/xray_ids.h"
 #include "fdr/pool/walk.h"
 
 struct pool_writer {
     uint64_t newest_block;  /* Of the pool's that are in the log. */
     uint32_t anchor_count;  /* Likewise. */
     struct scratch namings; /* By image: the one that the log gives it so far. */
+    struct xray_ids xray_ids;
     struct fdr_writer writer;
 };
 

@@ -118,9 +118,9 @@ static struct pool_piece window_start(struct history history, uint64_t since, st
 }
 
 /* When a thread found no next chunk, nothing says how long its open calls lasted. */
-static void abandon_open_calls(struct fdr_writer *writer, struct history history,
-                               struct stack *stack)
+static void abandon_open_calls(struct pool_writer *out, struct history history, struct stack *stack)
 {
+    struct fdr_writer *writer = &out->writer;
     struct pool_piece rest = {0};
     for (const struct pool_piece *piece = history.first; piece < history.end; piece++)
         rest = replay(*piece, UINT64_MAX, stack);
@@ -129,7 +129,8 @@ static void abandon_open_calls(struct fdr_writer *writer, struct history history
     struct fdr_tsc_wrap note = fdr_note(rest.ticks, FDR_NOTE_ABANDONED, stack->depth);
     fdr_write_records(writer, &note, sizeof note);
     while (stack->depth) {
-        struct fdr_function exit = fdr_function(ids_of(stack)[--stack->depth], FDR_EXIT, 0);
+        struct fdr_function exit =
+            fdr_function(xray_id(&out->xray_ids, ids_of(stack)[--stack->depth]), FDR_EXIT, 0);
         fdr_write_records(writer, &exit, sizeof exit);
     }
 }
@@ -168,6 +169,9 @@ static void write_history(struct pool_writer *out, const struct pool *pool, stru
     if (stack->depth > first->listed)
         name_deep_calls(history, stack, first->listed);
     drop_nameless(stack);
+    xray_ids_choose(&out->xray_ids, pool, newest->naming);
+    for (uint32_t i = 0; i < stack->depth; i++)
+        ids_of(stack)[i] = xray_id(&out->xray_ids, ids_of(stack)[i]);
 
     write_process(out, newest);
     write_thread_name(writer, &newest->thread);
@@ -178,11 +182,13 @@ static void write_history(struct pool_writer *out, const struct pool *pool, stru
     totals->threads++;
     totals->calls += stack->depth;
     for (const struct pool_piece *piece = first; piece <= last; piece++) {
-        write_piece(writer, piece);
+        struct pool_piece changed = *piece;
+        stack->failed |= !xray_ids_change(&out->xray_ids, &changed);
+        write_piece(writer, &changed);
         totals->calls += piece->calls;
     }
     if (broken_off)
-        abandon_open_calls(writer, history, stack);
+        abandon_open_calls(out, history, stack);
 }
 
 static uint64_t find_origin(const struct pool_snapshot *snapshot,

@@ -6,13 +6,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The modes that Luge brings. */
+enum xray_mode { MODE_FDR, MODE_BASIC, MODE_PROFILING, MODE_COUNT };
+
+extern const char xray_mode_names[MODE_COUNT][sizeof "xray-profiling"];
+
 struct xray_flags {
     /* XRAY_OPTIONS */
-    uint64_t patch_premain, xray_naive_log, xray_fdr_log;
+    uint64_t patch_premain, xray_naive_log, xray_fdr_log, verbosity, help, log_exe_name;
     uint64_t xray_naive_log_func_duration_threshold_us, xray_fdr_log_func_duration_threshold_us;
-    char xray_mode[PATH_MAX], xray_logfile_base[PATH_MAX];
-    /* XRAY_FDR_OPTIONS, XRAY_BASIC_OPTIONS, and a mode's configuration */
-    uint64_t func_duration_threshold_us, buffer_size, buffer_max, no_file_flush;
+    char xray_mode[PATH_MAX], xray_logfile_base[PATH_MAX], log_path[PATH_MAX], log_suffix[PATH_MAX];
+    /* A mode's variable, and its configuration */
+    uint64_t func_duration_threshold_us, buffer_size, buffer_max, no_file_flush, no_flush;
 };
 
 /* Whether the environment or the program gives any. */
@@ -22,6 +27,9 @@ bool xray_is_configured(void);
 void xray_read_flags(struct xray_flags *flags);
 
 /* On top of those: the mode's variable, then `config`. */
-void xray_read_mode_flags(struct xray_flags *flags, bool is_fdr, const char *config);
+void xray_read_mode_flags(struct xray_flags *flags, enum xray_mode mode, const char *config);
+
+/* Says which flags there are. */
+void xray_list_flags(void);
 
 #endif

@@ -3,8 +3,9 @@
 #define RUNTIME_ENTRY_XRAY_LOGGER_H
 
 #include "runtime/entry/public.h"
+#include "runtime/entry/xray/flags.h"
 
-extern const XRayLogImpl xray_fdr_logger, xray_basic_logger;
+extern const XRayLogImpl xray_loggers[MODE_COUNT];
 
 /* Stands for the recording among handlers, and is never called. */
 void xray_logger_handler(int32_t id, XRayEntryType kind);

@@ -2,6 +2,7 @@
 
 #include "runtime/entry/xray/flags.h"
 #include "runtime/entry/xray/logger.h"
+#include "runtime/entry/xray/messages.h"
 #include "runtime/event/own_work.h"
 #include "runtime/event/process.h"
 #include "runtime/os/notice.h"
@@ -17,8 +18,10 @@ struct mode {
     const XRayLogImpl *logger;
 };
 
-static const struct mode basic = {NULL, "xray-basic", &xray_basic_logger};
-static const struct mode fdr = {&basic, "xray-fdr", &xray_fdr_logger};
+static const struct mode basic = {NULL, xray_mode_names[MODE_BASIC], &xray_loggers[MODE_BASIC]};
+static const struct mode profiling = {&basic, xray_mode_names[MODE_PROFILING],
+                                      &xray_loggers[MODE_PROFILING]};
+static const struct mode fdr = {&profiling, xray_mode_names[MODE_FDR], &xray_loggers[MODE_FDR]};
 static const struct mode *_Atomic newest = &fdr, *_Atomic current;
 static XRayBuffer (*_Atomic iterator)(XRayBuffer);
 
@@ -69,21 +72,11 @@ static void install(const struct mode *mode)
     __xray_set_handler(mode ? mode->logger->handle_arg0 : NULL);
 }
 
-static int refuse_profiling(void *unused)
-{
-    (void)unused;
-    notice("xray-profiling is not supported; record with xray-fdr, and `luge report --tree` gives "
-           "the profile");
-    return 0;
-}
-
 XRayLogRegisterStatus __xray_log_select_mode(const char *name)
 {
     const struct mode *mode = find(name, NULL);
     if (mode)
         install(mode);
-    else if (name && !strcmp(name, "xray-profiling"))
-        own_work(refuse_profiling, NULL);
     return mode ? XRAY_REGISTRATION_OK : XRAY_MODE_NOT_FOUND;
 }
 
@@ -167,6 +160,9 @@ static int start_from_flags(void *unused)
     (void)unused;
     struct xray_flags flags;
     xray_read_flags(&flags);
+    xray_messages_start(&flags);
+    if (flags.help)
+        xray_list_flags();
     const char *name = *flags.xray_mode       ? flags.xray_mode
                        : flags.xray_fdr_log   ? fdr.name
                        : flags.xray_naive_log ? basic.name
@@ -174,8 +170,9 @@ static int start_from_flags(void *unused)
     if (name && __xray_log_select_mode(name) == XRAY_REGISTRATION_OK) {
         __xray_log_init_mode(name, "");
         xray_logger_mark_automatic();
-    } else if (name && strcmp(name, "xray-profiling") != 0) {
-        notice("XRAY_OPTIONS: there is no mode '%s'; use xray-fdr or xray-basic", name);
+    } else if (name) {
+        notice("XRAY_OPTIONS: there is no mode '%s'; use xray-fdr, xray-basic or xray-profiling",
+               name);
     }
     if (flags.patch_premain)
         __xray_patch();

@@ -1,6 +1,7 @@
 /* XRay's ids, and its calls that switch sleds. */
 #include "runtime/entry/hooks.h"
 #include "runtime/entry/public.h"
+#include "runtime/entry/xray/messages.h"
 #include "runtime/session/control.h"
 #include "runtime/sites/choices.h"
 #include "runtime/sites/modules.h"
@@ -91,10 +92,18 @@ static int choose_all(void *pointer)
     return choices_switch(&(struct switch_request){.on = patch->on});
 }
 
+static struct module *object_to_patch(int32_t object)
+{
+    struct module *module = loaded_object(object);
+    if (!module)
+        xray_say("nothing is switched: no loaded object has the id %d", object);
+    return module;
+}
+
 static int choose_object(void *pointer)
 {
     const struct patch *patch = pointer;
-    struct module *module = loaded_object(patch->object);
+    struct module *module = object_to_patch(patch->object);
     if (module)
         choices_set(module, 0, module->map.function_count, patch->on);
     return module ? 0 : -ENOENT;
@@ -103,10 +112,15 @@ static int choose_object(void *pointer)
 static int choose_function(void *pointer)
 {
     const struct patch *patch = pointer;
-    if (!__xray_function_address_in_object(patch->function, patch->object))
+    struct module *module = object_to_patch(patch->object);
+    if (!module)
         return -ENOENT;
-    choices_set(loaded_object(patch->object), (uint32_t)patch->function - 1,
-                (uint32_t)patch->function, patch->on);
+    if (!__xray_function_address_in_object(patch->function, patch->object)) {
+        xray_say("nothing is switched: object %d has no function %d", patch->object,
+                 patch->function);
+        return -ENOENT;
+    }
+    choices_set(module, (uint32_t)patch->function - 1, (uint32_t)patch->function, patch->on);
     return 0;
 }
 

@@ -159,14 +159,6 @@ def test_default_options_and_the_environment_over_them(build, port):
     assert trace.paths == {"slow": 1}
 
 
-def test_profiling_mode_is_refused_with_a_message(build, native):
-    program = build(native, "xray.cc")
-    selected = program.run("selects", "xray-profiling")
-    assert selected.told == {"status": 2} and "xray-profiling" in selected.stderr
-    environment = {"XRAY_OPTIONS": "patch_premain=true xray_mode=xray-profiling"}
-    assert "xray-profiling" in program.run("no_interface", 1, env=environment).stderr
-
-
 @pytest.mark.parametrize(
     "variable, flags, word",
     [

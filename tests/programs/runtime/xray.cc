@@ -73,11 +73,6 @@ SCENARIO(configured)
     stop();
 }
 
-SCENARIO(selects)
-{
-    TELL("status", __xray_log_select_mode(argument));
-}
-
 UNTRACED void *work_a_lot(void *)
 {
     REPEAT(20000)
@@ -346,6 +341,21 @@ SCENARIO(logs_an_argument)
 {
     start("", argument);
     with_argument(424242);
+    stop();
+}
+
+TRACED void passes_on(long x)
+{
+    with_argument(x);
+}
+
+SCENARIO(short_arguments)
+{
+    start("func_duration_threshold_us=60000000", argument);
+    REPEAT(100) {
+        passes_on(left_);
+        work();
+    }
     stop();
 }
 
