@@ -70,8 +70,8 @@ def test_every_output_has_all_names_and_every_glob_finds_each():
     GCC.record(program, flags=["--skip=fruit::*"])
     assert Trace("luge.xray").counts == OTHERS
     for glob in "add_apples", "fruit::add_pears":
-        said = GCC.record(program, flags=[f"--trigger={glob}>10s"]).stderr
-        assert "match" not in said
+        GCC.record(program, flags=["--only=main", f"--trigger={glob}>10s"])
+        assert Trace("luge.xray").counts[BOTH] == 30
 
     GCC.record(program)
     assert Trace("luge.xray", "--only=add_apples").counts == {BOTH: 30}
@@ -79,6 +79,18 @@ def test_every_output_has_all_names_and_every_glob_finds_each():
         text = luge(*command.split(), "luge.xray").stdout
         assert re.search(r"fruit::add_pears\(int\) \\?\| add_apples", text), command
     assert BOTH in luge("extract", "--symbolize", program).stdout
+
+
+def test_luge_on_finds_a_folded_function_by_either_name():
+    source = write(
+        "a.c",
+        "#include <luge.h>\n"
+        "__attribute__((noipa)) int one(void) { return 0; }\n"
+        "__attribute__((noipa)) int two(void) { return 0; }\n"
+        'int main(void) { one(); luge_on("two"); one(); luge_off("one"); return two(); }\n',
+    )
+    GCC.record(GCC.build(source, *FOLD, GOLD), flags=["--off"])
+    assert Trace("luge.xray").counts == {"one | two": 1}
 
 
 def test_a_crowd_of_folded_functions_is_counted_unless_full_names_are_asked_for():

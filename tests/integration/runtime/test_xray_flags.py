@@ -157,8 +157,12 @@ def build_libraries(target, names):
         target.build(SOURCES / "xray_library.c", *flags, output=f"{name}.so")
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("ending", [[], ["crash"]], ids=["flush", "crash"])
+@pytest.mark.parametrize(
+    "mode", [MODES[0], *[pytest.param(m, marks=pytest.mark.full) for m in MODES[1:]]]
+)
+@pytest.mark.parametrize(
+    "ending", [[], pytest.param(["crash"], marks=pytest.mark.full)], ids=["flush", "crash"]
+)
 def test_a_librarys_function_has_the_handlers_id_in_the_log(build, native, mode, ending):
     names = ["first", "second"]
     build_libraries(native, names)
@@ -184,6 +188,7 @@ def test_libraries_past_xrays_ids_keep_their_names_also_in_a_cut(build, native):
     assert Trace(log).counts == Trace("cut.xray").counts == dict.fromkeys(told, 1)
 
 
+@pytest.mark.full
 def test_each_process_of_a_shared_log_has_its_own_libraries(build, native):
     build_libraries(native, ["first", "second"])
     trace = build(native, "xray_library.c").trace("forks", how="self", log=XRAY_LOGS)

@@ -6,7 +6,7 @@ SOURCE = "xray_handlers.cc"
 TALLY = {"entries": 600, "exits": 800, "arguments": 200, "events": 400}
 
 
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("level", [pytest.param("-O0", marks=pytest.mark.full), "-O2"])
 def test_what_a_handler_calls_does_not_call_it_again(build, port, level):
     assert build(port, SOURCE, level).run("unmarked").told == TALLY
 
