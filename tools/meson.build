@@ -54,6 +54,7 @@ tool_sources += files(
   'record/control.c',
   'record/preload.c',
   'record/record.c',
+  'record/recording.c',
   'record/remote.c',
   'record/unreached.c',
   'recorder/answers.c',

@@ -1,0 +1,21 @@
+/* The recorder of a command that records in the foreground: its options, its start and its log. */
+#ifndef TOOLS_RECORD_RECORDING_H
+#define TOOLS_RECORD_RECORDING_H
+
+#include "tools/base/flags.h"
+#include "tools/record/closing.h"
+#include "tools/recorder/recorder.h"
+
+extern struct recorder recording;
+
+/* Every option. They go on top of those from the next. */
+extern const struct flag recording_flags[];
+
+/* These two end the process on failure. */
+void recording_read_environment(void);
+void recording_open(void);
+
+/* Writes the log and the closing line. Of `run`, the caller sets `program` and `cpu_ns`. */
+void recording_finish(struct run_outcome *run, uint64_t end_ticks, bool died);
+
+#endif
