@@ -13,7 +13,7 @@ if cpu not in ['x86_64', 'aarch64'] or host_machine.system() != 'linux'
 endif
 
 add_project_arguments('-D_GNU_SOURCE', '-fvisibility=hidden', language: 'c')
-root = include_directories('.', 'fdr/base/arch' / cpu)
+root = include_directories('.', 'fdr/base/arch' / cpu, 'patcher/arch' / cpu)
 
 libelf = dependency('libelf')
 libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')

@@ -41,6 +41,9 @@ struct sled_arch {
      */
     const char *(*check)(const struct sled_site *site);
 
+    /* Whether a tail call follows this sled. Not every compiler says so in its kind. */
+    bool (*is_tail)(const struct sled_site *site);
+
     /* Whether a conditional jump follows this tail sled. Such a sled needs a slot of its own. */
     bool (*is_conditional)(const struct sled_site *site);
 

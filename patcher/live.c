@@ -54,6 +54,11 @@ const ElfW(Phdr) * live_segment_at(const struct live_code *code, uintptr_t addre
     return code_segment_at(live_pages(code), address, type);
 }
 
+struct code_pages live_file(const struct live_code *code)
+{
+    return code->detours ? detours_file(code->detours) : live_pages(code);
+}
+
 bool live_open(struct live_code *code)
 {
     code->states = calloc(code->map->function_count, sizeof *code->states);

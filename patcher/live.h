@@ -5,6 +5,7 @@
 #define PATCHER_LIVE_H
 
 #include "patcher/arch.h"
+#include "patcher/code_pages.h"
 
 #include <link.h>
 
@@ -67,6 +68,16 @@ struct live_code {
 
 /* The segment of this type that holds the address, or NULL. */
 const ElfW(Phdr) * live_segment_at(const struct live_code *code, uintptr_t address, uint32_t type);
+
+/* The file that holds the functions, whether they have sleds or detours. */
+struct code_pages live_file(const struct live_code *code);
+
+/* Where a sled's tail call leads, as far as the code tells; or zeros. A target that is read from
+ * memory is what the `slot` there holds just now. */
+struct live_jump {
+    uintptr_t target, slot;
+};
+struct live_jump live_tail_jump(const struct live_code *code, uint32_t sled);
 
 /* False without memory. */
 bool live_open(struct live_code *code);

@@ -25,6 +25,7 @@ const char *detours_take_out(struct live_code *code, const uint8_t *wanted, uint
 bool sleds_were_reloaded(const struct live_code *code);
 bool detours_were_reloaded(const struct live_code *code);
 
+struct code_pages detours_file(const struct detours *detours);
 void detours_close(struct detours *detours);
 
 #endif

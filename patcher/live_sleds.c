@@ -1,5 +1,6 @@
 /* Switches sleds: a compiler's, or those in the stubs of detours. */
 #include "patcher/live_kinds.h"
+#include "read_jump.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -16,6 +17,25 @@ static struct sled_site site_of(const struct live_code *code, const struct sled 
     if ((site.available = code_available(live_pages(code), site.address)))
         site.code = (const uint8_t *)site.address;
     return site;
+}
+
+struct live_jump live_tail_jump(const struct live_code *code, uint32_t sled)
+{
+    const struct sled_arch *arch = sled_arch_of(code->map);
+    struct sled_site site = site_of(code, &code->map->sleds[sled]);
+    if (site.available <= arch->size(SLED_TAIL) || !arch->is_tail(&site))
+        return (struct live_jump){0};
+    struct jump jump = jump_read(site.code + arch->size(SLED_TAIL));
+    if (jump_uses_registers(jump) || !jump.offset)
+        return (struct live_jump){0};
+    struct code_pages file = live_file(code);
+    uintptr_t slot = jump.loads ? jump.offset
+                     : code_available(file, jump.offset)
+                         ? jump_stub_slot((const uint8_t *)jump.offset)
+                         : 0;
+    if (slot && code_segment_at(file, slot, PT_LOAD))
+        return (struct live_jump){*(const volatile uintptr_t *)slot, slot};
+    return (struct live_jump){jump.loads ? 0 : jump.offset, 0};
 }
 
 static bool make_slots(struct live_code *code)
@@ -63,7 +83,8 @@ static void write_body(struct live_code *code, uint32_t function, uint32_t index
     const struct sled_arch *arch = sled_arch_of(code->map);
     struct sled_site site = site_of(code, &code->map->sleds[index]);
     uint32_t id = code->first_id + function;
-    struct sled_slot *slot = &code->slots[sled_is_event(site.kind) ? 0 : site.kind];
+    enum sled_kind kind = arch->is_tail(&site) ? SLED_TAIL : site.kind;
+    struct sled_slot *slot = &code->slots[sled_is_event(kind) ? 0 : kind];
     site.in_loop =
         index == code->map->functions[function].first_sled && live_entry_may_repeat(code, function);
     size_t special = sled_is_event(site.kind) || site.kind == SLED_EXIT ? 0

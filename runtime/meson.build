@@ -61,6 +61,7 @@ runtime_objects = static_library(
   'sites/module_read.c',
   'sites/modules.c',
   'sites/scopes.c',
+  'sites/tails.c',
   'sites/toggles.c',
   'sites/watch.c',
   c_args: [

@@ -34,6 +34,33 @@ static size_t decode_event(struct fdr_dialect dialect, const uint8_t *bytes, siz
     return whole;
 }
 
+static size_t decode_note(struct fdr_dialect dialect, const uint8_t *bytes, size_t size,
+                          struct fdr_record *record)
+{
+    const struct fdr_tsc_wrap *wrap = (const void *)bytes;
+    uint8_t note = dialect.is_luge ? wrap->note : FDR_NOTE_NONE;
+    bool is_end = note == FDR_NOTE_RETURN || note == FDR_NOTE_UNSEEN;
+    size_t whole = note == FDR_NOTE_JUMP ? FDR_JUMP_SIZE : sizeof *wrap;
+    if (whole > size)
+        return whole;
+    if (is_end && (!wrap->count || wrap->count >> FDR_ID_BITS))
+        return 0;
+    if (note == FDR_NOTE_JUMP) {
+        struct fdr_record exit = {0};
+        const struct fdr_function *next = (const void *)(wrap + 1);
+        if (!fdr_decode_function(*next, &exit) || exit.kind != FDR_TAIL_EXIT || next->delta)
+            return 0;
+        record->id = exit.id;
+    }
+    record->ticks = wrap->ticks;
+    record->type = is_end ? FDR_FUNCTION : FDR_TSC_WRAP;
+    record->kind = !is_end ? note : note == FDR_NOTE_UNSEEN ? FDR_TAIL_EXIT : FDR_EXIT;
+    record->has_jumped = is_end;
+    record->id = is_end ? wrap->count : record->id;
+    record->value = wrap->count;
+    return whole;
+}
+
 size_t fdr_decode(struct fdr_dialect dialect, const uint8_t *bytes, size_t size,
                   struct fdr_record *record)
 {
@@ -43,17 +70,13 @@ size_t fdr_decode(struct fdr_dialect dialect, const uint8_t *bytes, size_t size,
     if (needed == sizeof(struct fdr_function))
         return fdr_decode_function(*(const struct fdr_function *)bytes, record) ? needed : 0;
     const struct fdr_new_cpu *new_cpu = (const void *)bytes;
-    const struct fdr_tsc_wrap *wrap = (const void *)bytes;
     switch (bytes[0]) {
     case FDR_NEW_CPU:
         record->cpu = new_cpu->cpu;
         record->ticks = new_cpu->ticks;
         break;
     case FDR_TSC_WRAP:
-        record->ticks = wrap->ticks;
-        record->kind = dialect.is_luge ? wrap->note : FDR_NOTE_NONE;
-        record->value = wrap->count;
-        break;
+        return decode_note(dialect, bytes, size, record);
     case FDR_CALL_ARGUMENT:
         record->value = ((const struct fdr_number *)bytes)->value;
         break;

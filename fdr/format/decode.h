@@ -3,7 +3,10 @@
  * A record of an unknown type or kind is damage, since nothing says how long it is. So is a
  * function record with the id 0, which no compiler gives and zeroed bytes have. A note or a payload
  * of an unknown kind is a sound record: its kind is handed on, and it counts as a plain clock
- * setting or as the program's own bytes. */
+ * setting or as the program's own bytes.
+ *
+ * In Luge's dialect a jump's note and its tail exit are one record, a note with the function's id.
+ * The note that ends such a call is a function record. */
 #ifndef FDR_FORMAT_DECODE_H
 #define FDR_FORMAT_DECODE_H
 
@@ -23,9 +26,10 @@ struct fdr_record {
     uint16_t cpu;
 
     uint8_t type;
-    uint8_t kind;   /* An fdr_function_kind, fdr_note or fdr_payload. */
-    uint32_t id;    /* Of the function. */
-    uint64_t value; /* An argument, a note's count or a typed event's type. */
+    uint8_t kind;    /* An fdr_function_kind, fdr_note or fdr_payload. */
+    bool has_jumped; /* An exit that only Luge sees: a note stands for it. */
+    uint32_t id;     /* Of the function. */
+    uint64_t value;  /* An argument, a note's count or a typed event's type. */
 
     uint64_t event_ticks; /* Before version 5 an event's time does not move the clock. */
     const uint8_t *payload;
@@ -47,6 +51,7 @@ static inline bool fdr_decode_function(struct fdr_function bytes, struct fdr_rec
         return false;
     record->type = FDR_FUNCTION;
     record->kind = fdr_function_kind(bytes);
+    record->has_jumped = false;
     record->id = fdr_function_id(bytes);
     record->ticks += bytes.delta;
     return true;

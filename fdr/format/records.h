@@ -40,6 +40,8 @@ static inline struct fdr_header fdr_luge_header(uint64_t ticks_per_second)
 
 enum fdr_function_kind { FDR_ENTER, FDR_EXIT, FDR_TAIL_EXIT, FDR_ENTER_WITH_ARGUMENT };
 
+enum { FDR_ID_BITS = 28 };
+
 struct FDR_PACKED fdr_function {
     uint32_t id_and_kind; /* id << 4 | kind << 1; bit 0 is set only in metadata records. */
     uint32_t delta;
@@ -117,7 +119,20 @@ enum fdr_note {
     FDR_NOTE_ABANDONED, /* The next COUNT exits end calls whose own exit was never seen. */
     FDR_NOTE_LOST,      /* COUNT calls of this thread were dropped here for want of a buffer. */
     FDR_NOTE_CLIPPED,   /* The next COUNT exits end calls that were still open at that time. */
+    /* To llvm-xray a call ends at its tail exit. To Luge it goes on, if this note comes first. */
+    FDR_NOTE_JUMP,
+    FDR_NOTE_RETURN, /* The exit of a call that has jumped. COUNT is its id. */
+    FDR_NOTE_UNSEEN, /* The same, but it goes on in untraced code. */
 };
+
+/* A jump's note and its tail exit. */
+enum { FDR_JUMP_SIZE = FDR_METADATA_SIZE + sizeof(struct fdr_function) };
+
+/* What stands for an exit of this kind, once the call has jumped. */
+static inline enum fdr_note fdr_note_of_end(enum fdr_function_kind kind)
+{
+    return kind == FDR_TAIL_EXIT ? FDR_NOTE_UNSEEN : FDR_NOTE_RETURN;
+}
 
 struct FDR_PACKED fdr_tsc_wrap {
     uint8_t type;

@@ -65,6 +65,9 @@ struct pool_segment {
     uint32_t open_ids[];
 };
 
+/* Set in one of the open ids if that call has made its tail call. */
+#define OPEN_ID_JUMPED (1U << 31)
+
 enum chunk_state { CHUNK_UNUSED, CHUNK_HELD, CHUNK_SEALED, CHUNK_DRAINED };
 
 /* One word, so that at any instant a chunk has a holder whose death frees it. */
@@ -278,10 +281,13 @@ struct log_totals {
     uint64_t bytes;
 };
 
+enum { POOL_TRIGGERS = 64 };
+
 struct outcome_section {
     _Atomic uint64_t matched[POOL_GLOB_WORDS]; /* Of the options' globs. */
     _Atomic uint32_t slow_files, failed_slow_files;
     _Atomic int32_t slow_file_error;
+    _Atomic bool ends_unseen[POOL_TRIGGERS]; /* A watched call has jumped to untraced code. */
     struct log_totals totals;
 };
 

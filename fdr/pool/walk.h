@@ -62,4 +62,9 @@ static inline bool record_exits(const struct fdr_record *record)
     return record->type == FDR_FUNCTION && fdr_is_exit(record->kind);
 }
 
+static inline bool record_jumps(const struct fdr_record *record)
+{
+    return record->type == FDR_TSC_WRAP && record->kind == FDR_NOTE_JUMP;
+}
+
 #endif

@@ -54,6 +54,30 @@ bool outcome_triggers(const struct pool *pool, const char *log, char text[OUTCOM
     return true;
 }
 
+bool outcome_unseen_ends(const struct pool *pool, const struct options *options,
+                         char text[OUTCOME_SIZE])
+{
+    const char *first = NULL;
+    size_t others = 0;
+    for (size_t i = 0; i < options->triggers.globs.count; i++) {
+        if (!pool->header->outcome.ends_unseen[i])
+            continue;
+        others += first != NULL;
+        first = first ? first : options->triggers.globs.items[i];
+    }
+    if (!first)
+        return false;
+    char rest[48] = "";
+    if (others)
+        snprintf(rest, sizeof rest, " and %zu more", others);
+    snprintf(text, OUTCOME_SIZE,
+             "trigger '%.200s'%s may have missed slow calls: some ended in a tail call to untraced "
+             "code, so their time is only a lower bound; trace the target too, or build with "
+             "-fno-optimize-sibling-calls",
+             first, rest);
+    return true;
+}
+
 const char *outcome_of_nothing(const struct pool *pool, const struct options *options)
 {
     bool has_sleds = false, warned = false;

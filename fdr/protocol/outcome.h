@@ -17,6 +17,10 @@ bool outcome_unmatched(const struct pool *pool, const struct options *options,
 /* What the triggers saved, and what they only counted. */
 bool outcome_triggers(const struct pool *pool, const char *log, char text[OUTCOME_SIZE]);
 
+/* Triggers whose calls have gone on in untraced code. */
+bool outcome_unseen_ends(const struct pool *pool, const struct options *options,
+                         char text[OUTCOME_SIZE]);
+
 /* Why a log has no call. */
 const char *outcome_of_nothing(const struct pool *pool, const struct options *options);
 

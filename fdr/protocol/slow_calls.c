@@ -7,6 +7,7 @@
 #include "fdr/protocol/options.h"
 
 _Static_assert((int)TRIGGER_FILES_MAX <= (int)POOL_SLOW_CALLS, "each file has a place");
+_Static_assert((int)TRIGGERS_MAX <= (int)POOL_TRIGGERS, "each trigger has a place");
 
 static uint64_t check_of(const struct fdr_trigger_block *call)
 {

@@ -165,6 +165,11 @@ const char *detours_open(struct live_code *code, struct sled_map *map, struct co
     return NULL;
 }
 
+struct code_pages detours_file(const struct detours *detours)
+{
+    return detours->file;
+}
+
 void detours_close(struct detours *detours)
 {
     if (detours->frames)

@@ -29,7 +29,8 @@ __attribute__((noinline)) static void begin(const char *name, const char *text, 
     }
     step_leave(&step);
     if (UNLIKELY(!done))
-        record_slowly(&(struct event){EVENT_SCOPE_BEGIN, id, frame, NULL, text ? &detail : NULL});
+        record_slowly(
+            &(struct event){EVENT_SCOPE_BEGIN, id, frame, NULL, text ? &detail : NULL, 0});
 }
 
 void luge_begin(const char *name, const char *detail)
@@ -46,7 +47,7 @@ __attribute__((noinline)) static void end(uintptr_t frame)
         uint32_t scope = step.track->scopes;
         /* Below a scope there may be one that has ended and waits for it. */
         if (LIKELY(scope && step.top->scope == scope && step.top[-1].scope != SCOPE_ENDED))
-            done = step_pop(&step, PEEK(step.top->id), FDR_EXIT) && step_commit_pop(&step);
+            done = step_pop(&step, PEEK(step.top->id)) && step_commit_pop(&step);
         if (LIKELY(done))
             step.track->scopes = scope - 1;
         done |= !scope;

@@ -6,8 +6,6 @@
 #include "runtime/event/samples.h"
 #include "runtime/event/slow/slow.h"
 
-#define COLD __attribute__((noinline, cold))
-
 _Static_assert(offsetof(struct self, track) == SELF_TRACK &&
                    offsetof(struct track, stack_top) == TRACK_STACK_TOP &&
                    offsetof(struct track, unrecorded_below) == TRACK_UNRECORDED_BELOW &&
@@ -21,7 +19,7 @@ void record_slowly(void *event)
     own_work(record_as_own_work, event);
 }
 
-/* Two kinds of entry need no system call. One is only a loop's next turn. The other is of a track
+/* Two kinds of entry need no system call. One begins no call. The other is of a track
  * that found no chunk, and counts its calls until it asks again. */
 static bool settle_quickly(uint32_t id, uintptr_t frame)
 {
@@ -29,7 +27,7 @@ static bool settle_quickly(uint32_t id, uintptr_t frame)
     bool settled = false;
     if (step_enter(&step)) {
         struct track *track = step.track;
-        settled = frame_repeats(step.top, id, track_key(track, frame));
+        settled = frame_absorbs_entry(step.top, id, track_key(track, frame));
         if (!settled && (settled = track->starved && ticks_now() < track->retry_ticks))
             track_lose_call(track);
     }
@@ -37,20 +35,13 @@ static bool settle_quickly(uint32_t id, uintptr_t frame)
     return settled;
 }
 
-COLD static void enter_slowly(uint32_t id, uintptr_t frame, bool has_argument, uint64_t argument)
+__attribute__((noinline)) static void enter_otherwise(uint32_t id, uintptr_t frame,
+                                                      bool has_argument, uint64_t argument)
 {
     if (!is_worth_recording() || !(PEEK(process.ids[id]) & ID_RECORDED) ||
         settle_quickly(id, frame))
         return;
-    struct event event = {EVENT_ENTRY, id, frame, has_argument ? &argument : NULL, NULL};
-    arch_call_for_kernel(record_slowly, &event);
-}
-
-COLD static void exit_slowly(uint32_t id, uintptr_t frame, enum fdr_function_kind kind)
-{
-    if (!is_worth_recording() || (!self.current && !self.vforked))
-        return;
-    struct event event = {kind == FDR_EXIT ? EVENT_EXIT : EVENT_TAIL, id, frame, NULL, NULL};
+    struct event event = {EVENT_ENTRY, id, frame, has_argument ? &argument : NULL, NULL, 0};
     arch_call_for_kernel(record_slowly, &event);
 }
 
@@ -75,7 +66,7 @@ INLINE void record_entry(uint32_t id, uintptr_t frame, const uint64_t *argument)
     }
     step_leave(&step);
     if (UNLIKELY(!done))
-        enter_slowly(id, frame, argument, argument ? *argument : 0);
+        enter_otherwise(id, frame, argument, argument ? *argument : 0);
 }
 
 /* A function that is switched off keeps its exits while a recorded call of it is open. If it is
@@ -87,39 +78,116 @@ INLINE void skip_deeper_exits(const struct step *step)
         step->track->unrecorded_below = 0;
 }
 
-INLINE void record_exit(uint32_t id, uintptr_t frame, enum fdr_function_kind kind)
+/* Ends the top frame, which may be part of a chain, and commits that. */
+INLINE bool end_link(struct step *step, enum fdr_function_kind kind)
+{
+    uint32_t id = frame_id(step->top);
+    if (UNLIKELY(PEEK(step->top->id) & FRAME_ENDS_A_SCOPE || step_may_fire(step, id)))
+        return false;
+    frame_leave_chain(step->top);
+    note_unseen_end(step->track, id, kind);
+    if (UNLIKELY(step_is_too_short(step)))
+        step_take_back(step);
+    else if (LIKELY(step_fits(step, step->track->exit_room + FDR_METADATA_SIZE)))
+        step_write_end(step, kind);
+    else
+        return false;
+    if (UNLIKELY(!step_commit_pop(step)))
+        return false;
+    step->top--;
+    step->took_back = false;
+    step_set_clock(step, step->now);
+    return true;
+}
+
+/* The slow path goes on from wherever this stops. */
+INLINE bool jump_or_end_chain(struct step *step, enum fdr_function_kind kind, uint32_t target,
+                              uint64_t argument)
+{
+    uint64_t key = step->top->key;
+    step_read_clock(step);
+    if (target) {
+        if (frame_links(step->top) == CHAIN_LINKS_MAX && !end_link(step, kind))
+            return false;
+        if (!step_fits(step, JUMP_ROOM) ||
+            progress_depth(step->progress) >= step->track->capacity ||
+            !step_claim_frame(step, target % ID_LIMIT))
+            return false;
+        step_jump(step, target, argument);
+        return step_commit(step);
+    }
+    do
+        if (!end_link(step, kind))
+            return false;
+    while (frame_is_rest_of_chain(step->top, key));
+    return true;
+}
+
+/* For tail sleds, and for the exits that record_exit() cannot finish. */
+INLINE void leave(uint32_t id, uintptr_t frame, enum fdr_function_kind kind, uint32_t target,
+                  uint64_t argument)
+{
+    struct step step;
+    bool done = false;
+    if (LIKELY(step_enter(&step))) {
+        uint64_t key = track_key(step.track, frame);
+        if (LIKELY(step.top->key == key && frame_id(step.top) == id))
+            done = jump_or_end_chain(&step, kind, target, argument);
+        else if ((done = key < step.top->key))
+            skip_deeper_exits(&step);
+    }
+    step_leave(&step);
+    if (LIKELY(done) || !is_worth_recording() || (!self.current && !self.vforked))
+        return;
+    struct event event = {
+        kind == FDR_EXIT ? EVENT_EXIT : EVENT_TAIL, id, frame, &argument, NULL, target};
+    arch_call_for_kernel(record_slowly, &event);
+}
+
+__attribute__((noinline)) static void exit_otherwise(uint32_t id, uintptr_t frame)
+{
+    leave(id, frame, FDR_EXIT, 0, 0);
+}
+
+INLINE void record_exit(uint32_t id, uintptr_t frame)
 {
     struct step step;
     bool done = false;
     if (LIKELY(step_enter(&step))) {
         uint64_t key = track_key(step.track, frame);
         if (LIKELY(step.top->key == key && PEEK(step.top->id) == id))
-            done = step_pop(&step, id, kind) && step_commit_pop(&step);
+            done = step_pop(&step, id) && step_commit_pop(&step);
         else if ((done = key < step.top->key)) /* Its entry was not recorded. */
             skip_deeper_exits(&step);
     }
     step_leave(&step);
     if (UNLIKELY(!done))
-        exit_slowly(id, frame, kind);
+        exit_otherwise(id, frame);
 }
 
 INLINE void record(uint32_t id, uintptr_t frame, enum sled_kind kind, uint64_t argument)
 {
-    if (kind == SLED_EXIT || kind == SLED_TAIL)
-        record_exit(id, frame, kind == SLED_EXIT ? FDR_EXIT : FDR_TAIL_EXIT);
+    if (kind == SLED_EXIT)
+        record_exit(id, frame);
     else
         record_entry(id, frame, kind == SLED_ENTRY ? NULL : &argument);
+}
+
+/* Returns whether the event is to be recorded too. */
+INLINE bool call_handlers(uint32_t id, uintptr_t frame, enum sled_kind kind, uint64_t argument)
+{
+    struct sled_event event = {id, kind, argument, frame};
+    if (self.muted)
+        return false;
+    if (handlers_want(kind, frame))
+        arch_call_keeping_vectors(handlers_call, &event);
+    return UNLIKELY(PEEK(process.recording)) && PEEK(handlers.also_record);
 }
 
 __attribute__((noinline)) static void divert(uint32_t id, uintptr_t frame, enum sled_kind kind,
                                              uint64_t argument)
 {
-    struct sled_event event = {id, kind, argument, frame};
-    if (self.muted)
-        return;
-    if (handlers_want(kind, frame))
-        arch_call_keeping_vectors(handlers_call, &event);
-    if (UNLIKELY(PEEK(process.recording)) && PEEK(handlers.also_record))
+    if (call_handlers(id, frame, kind, argument))
         record(id, frame, kind, argument);
 }
 
@@ -146,7 +214,12 @@ void hook_exit(uint32_t id, uintptr_t frame)
     hook(id, frame, SLED_EXIT, 0);
 }
 
-void hook_tail(uint32_t id, uintptr_t frame)
+void hook_tail(uint32_t id, uintptr_t frame, const uint8_t *jump, const uintptr_t *saved)
 {
-    hook(id, frame, SLED_TAIL, 0);
+    if (UNLIKELY(PEEK(process.diverted)) && !call_handlers(id, frame, SLED_TAIL, 0))
+        return;
+    uint32_t target = target_of_jump(jump, saved);
+    if (!(PEEK(process.ids[target % ID_LIMIT]) & ID_RECORDED))
+        target = 0;
+    leave(id, frame, FDR_TAIL_EXIT, target, saved[arch_saved_places[JUMP_FIRST_ARGUMENT] - 1]);
 }

@@ -40,6 +40,7 @@ struct process {
     _Atomic bool sampling;
     _Atomic bool keeps_arguments; /* A call that logs one is kept, however short it is. */
     _Atomic bool *repeats;        /* By id: its entry sled may lie in a loop. */
+    struct targets *_Atomic targets;
     _Atomic(struct sink *) sink;
     const struct session_calls *_Atomic session;
 };

@@ -166,7 +166,7 @@ INLINE void step_write_exit(struct step *step, uint32_t id, enum fdr_function_ki
 }
 
 /* Ends the top frame, if that needs nothing of the slow path. */
-INLINE bool step_pop(struct step *step, uint32_t id, enum fdr_function_kind kind)
+INLINE bool step_pop(struct step *step, uint32_t id)
 {
     step_read_clock(step);
     if (UNLIKELY(step_may_fire(step, id)))
@@ -174,7 +174,7 @@ INLINE bool step_pop(struct step *step, uint32_t id, enum fdr_function_kind kind
     if (UNLIKELY(step_is_too_short(step)))
         step_take_back(step);
     else if (LIKELY(step_fits(step, step->track->exit_room)))
-        step_write_exit(step, id, kind);
+        step_write_exit(step, id, FDR_EXIT);
     else
         return false;
     return true;

@@ -14,13 +14,28 @@ struct frame {
     uint32_t scope;      /* 0 for a call; for a scope, how many are open with it, or SCOPE_ENDED. */
 };
 
-/* Set in an id so that the call's exit takes the slow way. */
+/* Any of these in an id keeps the call's exit from the usual step. chain.h has the last three. */
 #define FRAME_ENDS_A_SCOPE (1U << 31)
+#define FRAME_JUMPED (1U << 30)  /* It has made its tail call, and the target has ended. */
+#define FRAME_AWAITED (1U << 29) /* Its own entry sled is still to come. */
+enum { FRAME_LINKS_SHIFT = 24, FRAME_LINKS_MASK = 31 }; /* How many jumps have led to it. */
 #define SCOPE_ENDED UINT32_MAX
 
 static inline uint32_t frame_id(const struct frame *frame)
 {
-    return PEEK(frame->id) & ~FRAME_ENDS_A_SCOPE;
+    return PEEK(frame->id) % ID_LIMIT;
+}
+
+static inline uint32_t frame_links(const struct frame *frame)
+{
+    return PEEK(frame->id) >> FRAME_LINKS_SHIFT & FRAME_LINKS_MASK;
+}
+
+/* As a segment lists it, when `top` is the innermost frame. */
+static inline uint32_t frame_open_id(const struct frame *frame, const struct frame *top)
+{
+    bool has_jumped = PEEK(frame->id) & FRAME_JUMPED || (frame < top && frame_links(frame + 1));
+    return frame_id(frame) | (has_jumped ? OPEN_ID_JUMPED : 0);
 }
 
 /* A chunk that an event, interrupted by a signal, may still write to. */

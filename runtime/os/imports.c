@@ -6,13 +6,13 @@
 #include <unistd.h>
 
 /* With only the base and the dynamic section filled in. */
-static struct link_map link_map_of(const struct live_code *module)
+static struct link_map link_map_of(struct code_pages file)
 {
     static ElfW(Dyn) none = {.d_tag = DT_NULL};
-    struct link_map map = {.l_addr = module->base, .l_ld = &none};
-    for (size_t i = 0; i < module->segment_count; i++)
-        if (module->segments[i].p_type == PT_DYNAMIC)
-            map.l_ld = (void *)(module->base + module->segments[i].p_vaddr);
+    struct link_map map = {.l_addr = file.base, .l_ld = &none};
+    for (size_t i = 0; i < file.segment_count; i++)
+        if (file.segments[i].p_type == PT_DYNAMIC)
+            map.l_ld = (void *)(file.base + file.segments[i].p_vaddr);
     return map;
 }
 
@@ -43,8 +43,54 @@ bool imports_link_map_needs(const struct link_map *module, const char *prefix)
 
 bool imports_need(const struct live_code *module, const char *prefix)
 {
-    struct link_map map = link_map_of(module);
+    struct link_map map = link_map_of(live_file(module));
     return imports_link_map_needs(&map, prefix);
+}
+
+const char *imports_name_of_slot(struct code_pages file, uintptr_t slot)
+{
+    struct link_map map = link_map_of(file);
+    const ElfW(Rela) *table = dynamic_pointer(&map, DT_JMPREL);
+    const ElfW(Sym) *symbols = dynamic_pointer(&map, DT_SYMTAB);
+    const char *strings = dynamic_pointer(&map, DT_STRTAB);
+    size_t count =
+        table && symbols && strings ? dynamic_value(&map, DT_PLTRELSZ) / sizeof *table : 0;
+    /* Linkers list the slots in their order, so the first try is nearly always right. */
+    size_t guess = count ? (slot - file.base - table->r_offset) / sizeof slot : 0;
+    for (size_t i = 0; i < count; i++) {
+        const ElfW(Rela) *each = &table[(guess + i) % count];
+        if (file.base + each->r_offset == slot)
+            return strings + symbols[ELF64_R_SYM(each->r_info)].st_name;
+    }
+    return NULL;
+}
+
+uint32_t imports_find_function(struct code_pages file, const char *name, uintptr_t *address)
+{
+    struct link_map map = link_map_of(file);
+    const struct {
+        uint32_t bucket_count, first_symbol, filter_size, filter_shift;
+        uint64_t filter[];
+    } *table = dynamic_pointer(&map, DT_GNU_HASH);
+    const ElfW(Sym) *symbols = dynamic_pointer(&map, DT_SYMTAB);
+    const char *strings = dynamic_pointer(&map, DT_STRTAB);
+    if (!table || !symbols || !strings)
+        return 2;
+    uint32_t hash = 5381, count = 0;
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (uint8_t)*at;
+    const uint32_t *buckets = (const void *)(table->filter + table->filter_size);
+    const uint32_t *hashes = buckets + table->bucket_count;
+    for (uint32_t i = table->bucket_count ? buckets[hash % table->bucket_count] : 0; i; i++) {
+        if (symbols[i].st_shndx != SHN_UNDEF && !strcmp(strings + symbols[i].st_name, name)) {
+            count++;
+            if (ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC)
+                *address = file.base + symbols[i].st_value;
+        }
+        if (hashes[i - table->first_symbol] & 1) /* The last of its bucket. */
+            break;
+    }
+    return count;
 }
 
 static void write_slot(const struct live_code *module, _Atomic uintptr_t *slot, uintptr_t value)
@@ -73,7 +119,7 @@ static void redirect_table(const struct live_code *module, const ElfW(Rela) * ta
                            size_t end, const struct redirection *redirections, size_t count,
                            bool on)
 {
-    struct link_map map = link_map_of(module);
+    struct link_map map = link_map_of(live_file(module));
     const ElfW(Sym) *symbols = dynamic_pointer(&map, DT_SYMTAB);
     const char *strings = dynamic_pointer(&map, DT_STRTAB);
     for (size_t i = first; table && symbols && strings && i < end; i++) {
@@ -103,7 +149,7 @@ static void redirect_table(const struct live_code *module, const ElfW(Rela) * ta
 void imports_redirect(const struct live_code *module, const struct redirection *redirections,
                       size_t count, bool on)
 {
-    struct link_map map = link_map_of(module);
+    struct link_map map = link_map_of(live_file(module));
     redirect_table(module, dynamic_pointer(&map, DT_JMPREL), 0,
                    dynamic_value(&map, DT_PLTRELSZ) / sizeof(ElfW(Rela)), redirections, count, on);
     redirect_table(module, dynamic_pointer(&map, DT_RELA), dynamic_value(&map, DT_RELACOUNT),

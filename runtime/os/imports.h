@@ -16,6 +16,13 @@ struct redirection {
 void imports_redirect(const struct live_code *module, const struct redirection *redirections,
                       size_t count, bool on);
 
+/* The function that a slot of the file's linkage table is for, or NULL. */
+const char *imports_name_of_slot(struct code_pages file, uintptr_t slot);
+
+/* How many definitions of this name the file offers to the loader; 2 if it cannot be searched. Sets
+ * the address if one is a plain function. */
+uint32_t imports_find_function(struct code_pages file, const char *name, uintptr_t *address);
+
 /* Whether it needs a library whose name starts so. */
 bool imports_need(const struct live_code *module, const char *prefix);
 bool imports_link_map_needs(const struct link_map *module, const char *prefix);

@@ -120,6 +120,8 @@ static void say_outcome(const struct session *session)
         notice("%s", text);
     if (pool_has_recorder(pool) && outcome_triggers(pool, session->store.path, text))
         notice("%s", text);
+    if (outcome_unseen_ends(pool, &session_options, text))
+        notice("%s", text);
     if (totals->summary.lost_calls || totals->summary.lost_events)
         notice("%" PRIu64 " calls and %" PRIu64
                " events were lost for want of a buffer; use a larger ring",

@@ -4,12 +4,12 @@
 #include "runtime/sites/ids.h"
 #include "runtime/sites/module_file.h"
 #include "runtime/sites/scopes.h"
+#include "runtime/sites/tails.h"
 #include "runtime/sites/watch.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* A luge_on() or luge_off() by glob, kept for libraries that are loaded later. */
 struct rule {
@@ -29,10 +29,9 @@ static uint8_t *choices_of(const struct module *module)
     return id_tables->choices + module->library->first_id;
 }
 
-static void mark_dirty(struct module *module, uint32_t first, uint32_t end)
+static uint8_t *tails_of(const struct module *module)
 {
-    module->dirty_first = module->dirty_end ? MIN(module->dirty_first, first) : first;
-    module->dirty_end = MAX(module->dirty_end, end);
+    return id_tables->tails + module->library->first_id;
 }
 
 static void note_bit(_Atomic uint64_t *bits, size_t number)
@@ -70,8 +69,11 @@ static void classify(struct module *module)
         choices[i] &= CHOICE_ON;
         if (watched || (!skipped && (named || !only)))
             choices[i] |= watched || named ? CHOICE_ALLOWED | CHOICE_PINNED : CHOICE_ALLOWED;
+        uint8_t *marks = &tails_of(module)[i];
+        *marks &= ~TAILS_BY_OPTIONS;
+        *marks |= choices[i] & CHOICE_PINNED ? TAILS_NAMED_BY_OPTION : skipped ? TAILS_SKIPPED : 0;
     }
-    mark_dirty(module, 0, module->map.function_count);
+    module_mark_dirty(module, 0, module->map.function_count);
 }
 
 static int switch_all(struct module *module, bool on)
@@ -82,20 +84,21 @@ static int switch_all(struct module *module, bool on)
     for (uint32_t i = 0; i < count; i++) {
         uint8_t before = choices[i];
         uint8_t after = on ? before | (before & CHOICE_ALLOWED ? CHOICE_ON : 0)
-                           : before & ~(CHOICE_ON | CHOICE_THROTTLED);
+                           : before & ~(CHOICE_ON | CHOICE_THROTTLED | CHOICE_BROUGHT);
         changed += choice_is_on(before) != choice_is_on(after);
         choices[i] = after;
+        tails_of(module)[i] &= on ? ~TAILS_SWITCHED_OFF : TAILS_BY_OPTIONS;
     }
-    mark_dirty(module, 0, count);
+    module_mark_dirty(module, 0, count);
     return changed;
 }
 
 void choices_set(struct module *module, uint32_t first, uint32_t end, bool on)
 {
     for (uint8_t *choice = choices_of(module) + first; choice < choices_of(module) + end; choice++)
-        *choice =
-            (*choice & ~(CHOICE_ON | CHOICE_THROTTLED)) | (on ? CHOICE_ON | CHOICE_PINNED : 0);
-    mark_dirty(module, first, end);
+        *choice = (*choice & ~(CHOICE_ON | CHOICE_THROTTLED | CHOICE_BROUGHT)) |
+                  (on ? CHOICE_ON | CHOICE_PINNED : 0);
+    module_mark_dirty(module, first, end);
 }
 
 static int apply_rule(struct module *module, const struct rule *rule)
@@ -107,6 +110,9 @@ static int apply_rule(struct module *module, const struct rule *rule)
             continue;
         changed += choice_is_on(choices_of(module)[i]) != rule->on;
         choices_set(module, i, i + 1, rule->on);
+        tails_of(module)[i] &= TAILS_BY_OPTIONS;
+        tails_of(module)[i] |=
+            rule->on ? TAILS_SWITCHED_ON | TAILS_JUST_SWITCHED_ON : TAILS_SWITCHED_OFF;
     }
     return changed;
 }
@@ -114,10 +120,15 @@ static int apply_rule(struct module *module, const struct rule *rule)
 void choices_admit(struct module *module)
 {
     memset(choices_of(module), 0, module->map.function_count);
+    memset(tails_of(module), 0, module->map.function_count);
     classify(module);
     switch_all(module, all_on);
-    for (const struct rule *rule = rules; rule && !rules_are_void; rule = rule->next)
+    for (const struct rule *rule = rules; rule && !rules_are_void; rule = rule->next) {
         apply_rule(module, rule);
+        if (rule->on && rule->next)
+            tails_bring_targets();
+    }
+    tails_bring_targets();
     note_matches();
 }
 
@@ -188,6 +199,7 @@ static int switch_everything(bool on)
     int changed = 0;
     FOR_EACH_MODULE(module)
         changed += switch_all(module, on);
+    tails_bring_targets();
     return changed;
 }
 
@@ -203,6 +215,7 @@ int choices_switch(void *pointer)
     int changed = 0;
     FOR_EACH_MODULE(module)
         changed += apply_rule(module, rule);
+    tails_bring_targets();
     bool any = false;
     for (size_t i = request->globs->count; i--;) {
         bool matches = glob_set_was_matched(rule->set, i);
@@ -219,7 +232,7 @@ int choices_repeat(void *unused)
 {
     (void)unused;
     FOR_EACH_MODULE(module)
-        mark_dirty(module, 0, module->map.function_count);
+        module_mark_dirty(module, 0, module->map.function_count);
     return 0;
 }
 
@@ -246,6 +259,8 @@ int choices_configure(const struct options *options, bool reset)
     if (reset) {
         switch_everything(false);
         switch_everything(!options->off);
+    } else {
+        tails_bring_targets();
     }
     return 0;
 }
@@ -253,13 +268,13 @@ int choices_configure(const struct options *options, bool reset)
 bool choices_throttle(uint32_t id, bool throttled)
 {
     uint8_t *choice = &id_tables->choices[id];
-    if (!(*choice & CHOICE_ON) || *choice & CHOICE_PINNED)
+    if (!(*choice & CHOICE_ON) || *choice & (CHOICE_PINNED | CHOICE_BROUGHT))
         return false;
     FOR_EACH_MODULE(module) {
         uint32_t function = id - module->library->first_id;
         if (function < module->map.function_count) {
             *choice = (*choice & ~CHOICE_THROTTLED) | (throttled ? CHOICE_THROTTLED : 0);
-            mark_dirty(module, function, function + 1);
+            module_mark_dirty(module, function, function + 1);
             return true;
         }
     }

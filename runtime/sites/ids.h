@@ -10,10 +10,12 @@ enum {
     CHOICE_ALLOWED = 2,   /* By `only` and `skip`. */
     CHOICE_PINNED = 4,    /* Asked for by name, so the budget leaves it on. */
     CHOICE_THROTTLED = 8, /* The budget keeps it off. */
+    CHOICE_BROUGHT = 64,  /* On and pinned, as a function that is named may tail-call it. */
 };
 
 static inline bool choice_is_on(uint8_t choice)
 {
+    choice |= choice & CHOICE_BROUGHT ? CHOICE_ON : 0;
     return (choice & (CHOICE_ON | CHOICE_THROTTLED)) == CHOICE_ON;
 }
 
@@ -21,6 +23,7 @@ struct id_tables {
     _Atomic uint8_t flags[ID_LIMIT]; /* process.ids */
     _Atomic bool repeats[ID_LIMIT];  /* Its entry sled may lie in a loop. */
     uint8_t choices[ID_LIMIT];
+    uint8_t tails[ID_LIMIT];   /* See tails.h. */
     uint8_t groups[ID_LIMIT];  /* The sleds that should be on. */
     uint32_t packed[ID_LIMIT]; /* handlers.packed_ids */
 };

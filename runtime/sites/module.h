@@ -5,6 +5,8 @@
 #include "patcher/live.h"
 #include "runtime/os/attributes.h"
 
+#include <sys/param.h>
+
 /* A file with sleds. It keeps its ids, however often it is loaded. */
 struct library {
     uint64_t key;
@@ -28,7 +30,14 @@ struct module {
     uint32_t refusals_told;
     bool trouble_told;
     bool hooked;
+    bool has_targets; /* Tail sleds can find its functions. */
 };
+
+static inline void module_mark_dirty(struct module *module, uint32_t first, uint32_t end)
+{
+    module->dirty_first = module->dirty_end ? MIN(module->dirty_first, first) : first;
+    module->dirty_end = MAX(module->dirty_end, end);
+}
 
 /* In the loader's order. */
 extern HIDDEN struct module *all_modules;

@@ -8,6 +8,7 @@
 #include "runtime/sites/ids.h"
 #include "runtime/sites/module_file.h"
 #include "runtime/sites/module_read.h"
+#include "runtime/sites/tails.h"
 #include "runtime/sites/toggles.h"
 
 #include <dlfcn.h>
@@ -144,8 +145,10 @@ static void unload(struct module **link)
 {
     struct module *module = *link;
     *link = module->next;
-    if (module->library)
+    if (module->library) {
         module->library->module = NULL;
+        tails_forget(module);
+    }
     live_close(&module->code);
     sled_map_free(&module->map);
     free(module->path);

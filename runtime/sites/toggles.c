@@ -3,6 +3,7 @@
 #include "runtime/event/track.h"
 #include "runtime/sites/ids.h"
 #include "runtime/sites/module.h"
+#include "runtime/sites/tails.h"
 
 #include <errno.h>
 
@@ -14,7 +15,7 @@ bool toggles_left_exits_on(void)
 }
 
 /* Stops recording the entries of what goes off. Returns whether anything does. */
-static bool plan(const struct module *module)
+static bool plan(struct module *module)
 {
     uint32_t first_id = module->library->first_id;
     bool going_off = false;
@@ -22,6 +23,8 @@ static bool plan(const struct module *module)
         uint32_t id = first_id + function;
         bool on = choice_is_on(id_tables->choices[id]);
         id_tables->groups[id] = on ? LIVE_ALL : 0;
+        if (on && !live_groups(&module->code, function))
+            tails_prepare(module, function);
         if (!on && live_groups(&module->code, function)) {
             POKE(process.ids[id], PEEK(process.ids[id]) & ~ID_RECORDED);
             going_off = true;

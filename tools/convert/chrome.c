@@ -105,6 +105,8 @@ static void add_arguments(struct text *out, const struct batch *batch, const str
         text_format(out, "\"clipped\":\"%s\",", clipped_side(call));
     if (call->flags & CALL_ABANDONED)
         text_put(out, "\"abandoned\":true,");
+    if (call->flags & CALL_LOWER_BOUND)
+        text_put(out, "\"lower_bound\":true,");
     if (partial)
         text_put(out, "\"partial\":true,");
     end_arguments(out);
@@ -260,6 +262,8 @@ static void add_totals(struct text *out, const struct trace *trace)
         add_time(out, ",\"avg ms\":", time / count / 1000);
         if (trace->functions[order[i]].partial)
             text_put(out, ",\"partial\":true");
+        if (profile_get(&profile, order[i], LOWER_BOUND_CALLS))
+            text_put(out, ",\"lower_bound\":true");
         end_arguments(out);
     }
     text_free(&name);

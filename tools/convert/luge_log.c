@@ -130,7 +130,8 @@ static inline void leave_down_to(struct log_maker *maker, size_t depth)
         enum fdr_note note = call->flags & CALL_CLIPPED_END ? FDR_NOTE_CLIPPED
                              : call->flags & CALL_ABANDONED ? FDR_NOTE_ABANDONED
                                                             : FDR_NOTE_NONE;
-        add_function(maker, call, FDR_EXIT, call->end, note);
+        add_function(maker, call, call->flags & CALL_LOWER_BOUND ? FDR_TAIL_EXIT : FDR_EXIT,
+                     call->end, note);
     }
 }
 

@@ -220,6 +220,8 @@ static void annotate_call(struct text *out, const struct batch *batch, const str
         annotate_text(out, "clipped", bytes_of(clipped_side(call)), 0);
     if (call->flags & CALL_ABANDONED)
         annotate_number(out, "abandoned", ANNOTATION_TRUTH, true);
+    if (call->flags & CALL_LOWER_BOUND)
+        annotate_number(out, "lower_bound", ANNOTATION_TRUTH, true);
 }
 
 static inline void begin_call(struct lane *lane, const struct batch *batch, const struct call *call,

@@ -98,4 +98,6 @@ void text_call_flags(struct text *text, const struct call *call)
         text_put(text, " [still open]");
     if (call->flags & CALL_ABANDONED)
         text_put(text, " [unwound]");
+    if (call->flags & CALL_LOWER_BOUND)
+        text_put(text, " [lower bound]");
 }

@@ -98,6 +98,8 @@ void say_run_outcome(const struct run_outcome *run)
         say("%s", words);
     if (outcome_triggers(run->pool, run->path, words))
         say("%s", words);
+    if (outcome_unseen_ends(run->pool, run->options, words))
+        say("%s", words);
     if (run->stopped_by)
         say("%s has the first calls and the last, and lacks those between: %s", run->path,
             output_trouble(run->stopped_by));

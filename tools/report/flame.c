@@ -71,6 +71,34 @@ static bool get_numbers(void *context, uint32_t stack, uint64_t *numbers)
     return true;
 }
 
+/* Folded stacks have no place for a mark: in a name it would split that function's frames. */
+static void mention_lower_bounds(const struct flame *flame)
+{
+    enum { NAMED_MAX = 5 };
+    const struct comparison *comparison = &flame->comparison;
+    bool *seen = array_new(comparison->function_count, sizeof *seen);
+    struct text names = {0};
+    size_t count = 0;
+    for (uint32_t i = 0; i < comparison->count; i++) {
+        uint32_t function = comparison_function(comparison, i);
+        if (seen[function] || !profile_get(&comparison->ours, i, LOWER_BOUND_CALLS))
+            continue;
+        seen[function] = true;
+        if (count++ >= NAMED_MAX)
+            continue;
+        text_put(&names, count > 1 ? ", " : "");
+        text_add(&names, flame->labels[function].start, flame->labels[function].size);
+    }
+    if (count > NAMED_MAX)
+        text_format(&names, " and %zu more", count - NAMED_MAX);
+    if (count)
+        say("the time is a lower bound for %s: calls went on unseen by a tail call; `luge report` "
+            "marks them",
+            text_string(&names));
+    text_free(&names);
+    free(seen);
+}
+
 static void write_folded(const struct flame *flame, struct destination *destination)
 {
     const struct comparison *comparison = &flame->comparison;
@@ -81,6 +109,7 @@ static void write_folded(const struct flame *flame, struct destination *destinat
     folded_write(&(struct folded){&comparison->stacks, flame->order, put_frame, get_numbers,
                                   &folding, folding.count, .semicolon = "\\x3b"},
                  destination);
+    mention_lower_bounds(flame);
     free(folding.own[0]);
     free(folding.own[1]);
 }

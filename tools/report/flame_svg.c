@@ -119,6 +119,7 @@ static void put_frame(struct drawing *drawing, uint32_t number, uint64_t start)
     text_put(text, ", calls ");
     text_human(text, human_count, profile_get(profile, number, CALLS), 0);
     text_put(text, profile_get(profile, number, CLIPPED_CALLS) ? ", clipped to the trace" : "");
+    text_put(text, profile_get(profile, number, LOWER_BOUND_CALLS) ? ", a lower bound" : "");
     bool is_diff = flame->comparison.other_trace;
     struct change change =
         is_diff ? comparison_change(&flame->comparison, number) : (struct change){0};

@@ -35,4 +35,8 @@ void report_slowest(struct sheet *sheet, const struct trace *trace, uint64_t cou
     "[partial] The budget switched it off for a while: the time of its missing calls counts as " \
     "its callers' own."
 
+#define LOWER_BOUND_FOOTNOTE                                                                    \
+    "[lower bound] A call went on unseen by a tail call, as into untraced code: only the time " \
+    "until that jump counts."
+
 #endif

@@ -94,6 +94,7 @@ enum {
     SOURCE,
     LABEL,
     CALLERS,
+    LOWER_BOUND,
     COLUMN_TOTAL
 };
 
@@ -128,6 +129,7 @@ static void write_row(struct sheet *sheet, const struct trace *trace, const stru
         [SOURCE] = cell_of(lines ? lines[call->function] : NULL),
         [LABEL].text = {label.start, label.size},
         [CALLERS].text = {callers.start, callers.size},
+        [LOWER_BOUND].number = !!(call->flags & CALL_LOWER_BOUND),
     };
     sheet_row(sheet, cells);
     text_free(&label);
@@ -155,18 +157,22 @@ void report_slowest(struct sheet *sheet, const struct trace *trace, uint64_t cou
         [SOURCE] = {NULL, lines ? "source" : NULL, COLUMN_TEXT},
         [LABEL] = {"function", NULL, COLUMN_TEXT},
         [CALLERS] = {"callers", "callers", COLUMN_LIST},
+        [LOWER_BOUND] = {NULL, "lower_bound", COLUMN_FLAG},
     };
     sheet_start(sheet, columns, COLUMN_TOTAL, trace, NULL);
     if (sheet->width)
         search.names = fit_function_names(trace->functions, trace->function_count, NULL);
-    bool any_partial = false;
+    bool any_partial = false, any_lower_bound = false;
     for (size_t i = 0; i < search.count; i++) {
         write_row(sheet, trace, &search, &search.calls[i], lines);
         any_partial |= trace->functions[search.calls[i].call.function].partial;
+        any_lower_bound |= search.calls[i].call.flags & CALL_LOWER_BOUND;
         free(search.calls[i].detail);
     }
     if (any_partial)
         sheet_footnote(sheet, PARTIAL_FOOTNOTE);
+    if (any_lower_bound)
+        sheet_footnote(sheet, LOWER_BOUND_FOOTNOTE);
     sheet_end(sheet);
 
     fitted_names_free(search.names);

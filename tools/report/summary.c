@@ -26,6 +26,7 @@ enum {
     STALLED,
     OTHER_STALLED,
     WITHIN_NOISE,
+    LOWER_BOUNDS,
     LABEL,
     COLUMN_TOTAL
 };
@@ -67,6 +68,7 @@ static void define_columns(struct column *columns, const struct summary *summary
         }
     }
     columns[CLIPPED] = (struct column){NULL, "clipped_calls", COLUMN_COUNT};
+    columns[LOWER_BOUNDS] = (struct column){NULL, "lower_bound_calls", COLUMN_COUNT};
     columns[PARTIAL] = (struct column){NULL, "partial", COLUMN_FLAG};
     columns[SYMBOL] = (struct column){NULL, "symbol", COLUMN_TEXT};
     columns[SOURCE] = (struct column){NULL, summary->lines ? "source" : NULL, COLUMN_TEXT};
@@ -85,6 +87,7 @@ static void fill_measures(struct cell *cells, const struct comparison *compariso
                 (struct cell){.number = profile_get(profiles[side], number, i),
                               .absent = i >= MEDIAN && !has_calls};
         cells[CLIPPED].number += profile_get(profiles[side], number, CLIPPED_CALLS);
+        cells[LOWER_BOUNDS].number += profile_get(profiles[side], number, LOWER_BOUND_CALLS);
     }
     for (struct cell *sides = cells + FIGURES; sides < cells + CLIPPED; sides += SIDES)
         sides[CHANGE] = (struct cell){.number = sides[OURS].number - sides[OTHER].number,
@@ -132,7 +135,9 @@ static void fill_names(struct cell *cells, const struct summary *summary, uint32
         summary->lines && index < comparison->trace->function_count ? summary->lines[index] : NULL;
     uint32_t depth = comparison->by_stack ? comparison->stacks.items[number].depth : 0;
     struct text *label = &labeller->label;
-    const char *mark = cells[CLIPPED].number ? " [clipped]" : "";
+    static const char *const marks[2][2] = {{"", " [lower bound]"},
+                                            {" [clipped]", " [clipped] [lower bound]"}};
+    const char *mark = marks[!!cells[CLIPPED].number][!!cells[LOWER_BOUNDS].number];
     label->size = 0;
     text_indent(label, depth);
     text_fitted_label(label, function, labeller->names,
@@ -231,7 +236,7 @@ void report_summary(struct sheet *sheet, const struct summary *summary)
     struct labeller labeller = {.width = sheet_room(sheet)};
     if (sheet->width)
         labeller.names = fit_names_of_rows(comparison, numbers, count);
-    bool any_partial = false, any_clipped = false;
+    bool any_partial = false, any_clipped = false, any_lower_bound = false;
     for (size_t i = 0; i < count; i++) {
         struct cell cells[COLUMN_TOTAL] = {0};
         fill_measures(cells, comparison, numbers[i]);
@@ -241,6 +246,7 @@ void report_summary(struct sheet *sheet, const struct summary *summary)
         sheet_row(sheet, cells);
         any_partial |= cells[PARTIAL].number;
         any_clipped |= cells[CLIPPED].number;
+        any_lower_bound |= cells[LOWER_BOUNDS].number;
     }
     if (comparison->other_trace && summary->order == ORDER_BY_EFFECT)
         explain_changes(sheet, comparison, noisy);
@@ -249,6 +255,8 @@ void report_summary(struct sheet *sheet, const struct summary *summary)
     if (any_clipped)
         sheet_footnote(sheet, "[clipped] A call began before the trace or ended after it: only "
                               "the part inside counts.");
+    if (any_lower_bound)
+        sheet_footnote(sheet, LOWER_BOUND_FOOTNOTE);
     sheet_end(sheet);
     if (noisy && sheet->format != SHEET_TEXT)
         say("rows within the noise are left out: %zu; --all shows them", noisy);

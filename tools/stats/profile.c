@@ -40,8 +40,10 @@ static void take(void *context, struct batch *batch)
         if (!figures)
             continue;
         figures->self += call->self;
-        if (call->flags & (CALL_CLIPPED_START | CALL_CLIPPED_END))
-            figures->clipped++;
+        if (call->flags) {
+            figures->clipped += !!(call->flags & (CALL_CLIPPED_START | CALL_CLIPPED_END));
+            figures->lower_bounds += !!(call->flags & CALL_LOWER_BOUND);
+        }
         if (!stacks)
             add_if_outermost(profile, number, call, thread);
         if (samples)
@@ -81,6 +83,8 @@ uint64_t profile_get(const struct profile *profile, uint32_t number, enum measur
         return figures->max;
     case CLIPPED_CALLS:
         return figures->clipped;
+    case LOWER_BOUND_CALLS:
+        return figures->lower_bounds;
     default:
         return figures->count;
     }

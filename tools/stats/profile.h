@@ -16,6 +16,7 @@ enum measure {
     LONGEST,
     MEASURE_COUNT, /* Those above are the columns of a report. */
     CLIPPED_CALLS,
+    LOWER_BOUND_CALLS,
     OUTERMOST_CALLS, /* Those that make up the total. */
 };
 

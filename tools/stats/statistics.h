@@ -32,8 +32,9 @@ static inline bool is_percentile(enum statistic statistic)
 /* There may be millions, so keep it small. */
 struct figures {
     uint64_t count, min, max, sum;
-    uint64_t self;    /* These two are the caller's to add to. */
-    uint32_t clipped; /* Calls that began or ended outside the trace. */
+    uint64_t self;         /* These three are the caller's to add to. */
+    uint64_t lower_bounds; /* Calls that went on unseen. */
+    uint32_t clipped;      /* Calls that began or ended outside the trace. */
     /* Its number among the percentiles' groups, plus 1. Up to two calls need none: the median and
      * all above it are their maximum. */
     uint32_t ranked;

@@ -126,6 +126,7 @@ struct log {
     const struct fdr_clock_block *clock;
     struct fdr_clock_block *anchors; /* In order of time. */
     size_t anchor_count;
+    bool ends_at_jumps; /* A call ends at its tail call, as llvm-xray has it. */
     struct tick_scale scale;
     uint64_t modified_ns; /* The file's. */
     struct span span;     /* In its own time, as all its edges and slices are. */

@@ -34,6 +34,7 @@ enum call_flags {
     CALL_CLIPPED_START = 1, /* It began before the log or the time window. */
     CALL_CLIPPED_END = 2,   /* It was still open at their end. */
     CALL_ABANDONED = 4,     /* It never reached its exit, as after an exception. */
+    CALL_LOWER_BOUND = 8,   /* It went on unseen after this end, by a tail call. */
 };
 
 struct call {

@@ -112,8 +112,14 @@ void write_thread_start(struct fdr_writer *writer, const struct pool_piece *firs
     struct fdr_tsc_wrap note = fdr_note(first->ticks, FDR_NOTE_CARRIED, carried_count);
     fdr_write_records(writer, &note, sizeof note);
     for (uint32_t i = 0; i < carried_count; i++) {
-        struct fdr_function entry = fdr_function(carried[i], FDR_ENTER, 0);
-        fdr_write_records(writer, &entry, sizeof entry);
+        uint32_t id = carried[i] & ~OPEN_ID_JUMPED;
+        struct FDR_PACKED {
+            struct fdr_function entry;
+            struct fdr_tsc_wrap jump;
+            struct fdr_function exit;
+        } call = {fdr_function(id, FDR_ENTER, 0), fdr_note(first->ticks, FDR_NOTE_JUMP, 1),
+                  fdr_function(id, FDR_TAIL_EXIT, 0)};
+        fdr_write_records(writer, &call, id == carried[i] ? sizeof call.entry : sizeof call);
     }
 }
 

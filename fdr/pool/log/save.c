@@ -52,6 +52,8 @@ static struct pool_piece replay(struct pool_piece piece, uint64_t ticks, struct 
          piece = rest) {
         if (record_enters(&record) && stack && make_room(stack, stack->depth))
             ids_of(stack)[stack->depth++] = record.id;
+        if (record_jumps(&record) && stack && stack->depth)
+            ids_of(stack)[stack->depth - 1] = record.id | OPEN_ID_JUMPED;
         if (record_exits(&record) && stack && stack->depth)
             stack->depth--;
     }
@@ -62,14 +64,22 @@ static struct pool_piece replay(struct pool_piece piece, uint64_t ticks, struct 
 static void name_deep_calls(struct history history, struct stack *stack, uint32_t listed)
 {
     uint32_t depth = stack->depth, lowest = depth;
+    bool jumps_later = false; /* The call at `lowest`, within these pieces. */
     struct fdr_record record;
     for (const struct pool_piece *piece = history.first; piece < history.end && lowest > listed;
          piece++) {
         for (struct pool_piece rest = *piece; piece_take(&rest, &record);) {
             depth += record_enters(&record);
             depth -= record_exits(&record) && depth;
-            if (depth < lowest)
-                ids_of(stack)[lowest = depth] = record.id;
+            if (record_jumps(&record) && depth && depth == lowest) {
+                ids_of(stack)[depth - 1] = record.id;
+                jumps_later = true;
+            }
+            if (depth >= lowest)
+                continue;
+            bool has_jumped = record.has_jumped && !jumps_later;
+            ids_of(stack)[lowest = depth] = record.id | (has_jumped ? OPEN_ID_JUMPED : 0);
+            jumps_later = false;
         }
     }
 }
@@ -129,9 +139,13 @@ static void abandon_open_calls(struct pool_writer *out, struct history history, 
     struct fdr_tsc_wrap note = fdr_note(rest.ticks, FDR_NOTE_ABANDONED, stack->depth);
     fdr_write_records(writer, &note, sizeof note);
     while (stack->depth) {
-        struct fdr_function exit =
-            fdr_function(xray_id(&out->xray_ids, ids_of(stack)[--stack->depth]), FDR_EXIT, 0);
-        fdr_write_records(writer, &exit, sizeof exit);
+        uint32_t id = xray_id(&out->xray_ids, ids_of(stack)[--stack->depth]);
+        struct fdr_function exit = fdr_function(id, FDR_EXIT, 0);
+        note = fdr_note(rest.ticks, FDR_NOTE_RETURN, id & ~OPEN_ID_JUMPED);
+        if (id & OPEN_ID_JUMPED)
+            fdr_write_records(writer, &note, sizeof note);
+        else
+            fdr_write_records(writer, &exit, sizeof exit);
     }
 }
 

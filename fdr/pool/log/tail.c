@@ -10,7 +10,7 @@ struct kept_piece {
     _Alignas(struct pool_segment) uint8_t bytes[];
 };
 
-/* An entry or an exit, with its time, as it goes into the log. */
+/* An entry, a jump or an exit, with its time, as it goes into the log. */
 struct FDR_PACKED half {
     struct fdr_tsc_wrap time;
     struct fdr_function function;
@@ -18,31 +18,51 @@ struct FDR_PACKED half {
 
 /* What is left of one track's dropped pieces: exits of earlier calls, and then entries. */
 struct halves {
-    struct half *items;
-    uint32_t count, exits, capacity;
+    uint8_t *bytes;
+    uint32_t size, capacity;
+    uint32_t entries;
     uint32_t abandoned; /* Exits that a note has announced. */
     _Alignas(struct pool_segment) uint8_t segment[sizeof(struct pool_segment)];
 };
 
 static uint64_t size_in_log(const struct halves *halves)
 {
-    return halves->count ? PIECE_OVERHEAD + halves->count * sizeof(struct half) : 0;
+    return halves->size ? PIECE_OVERHEAD + halves->size : 0;
 }
 
-static void add_half(struct halves *halves, const struct fdr_record *record, enum fdr_note note)
+static bool add_bytes(struct halves *halves, const void *bytes, uint32_t size)
 {
-    if (halves->count == halves->capacity) {
-        uint32_t capacity = 2 * halves->capacity + 4;
-        struct half *items = reallocarray(halves->items, capacity, sizeof *items);
-        if (!items)
-            return;
-        halves->items = items;
+    if (halves->size + size > halves->capacity) {
+        uint32_t capacity = 2 * halves->capacity + 4 * size;
+        uint8_t *larger = realloc(halves->bytes, capacity);
+        if (!larger)
+            return false;
+        halves->bytes = larger;
         halves->capacity = capacity;
     }
-    /* An entry's argument is a record of its own, and is dropped. */
-    enum fdr_function_kind kind = record_enters(record) ? FDR_ENTER : record->kind;
-    halves->items[halves->count++] = (struct half){
-        fdr_note(record->ticks, note, note != FDR_NOTE_NONE), fdr_function(record->id, kind, 0)};
+    memcpy(halves->bytes + halves->size, bytes, size);
+    halves->size += size;
+    return true;
+}
+
+static bool add_half(struct halves *halves, const struct fdr_record *record,
+                     enum fdr_function_kind kind, enum fdr_note note)
+{
+    struct half half = {fdr_note(record->ticks, note, note != FDR_NOTE_NONE),
+                        fdr_function(record->id, kind, 0)};
+    if (!record_exits(record) || !record->has_jumped)
+        return add_bytes(halves, &half, sizeof half);
+    struct fdr_tsc_wrap notes[] = {half.time,
+                                   fdr_note(record->ticks, fdr_note_of_end(kind), record->id)};
+    return add_bytes(halves, notes, sizeof notes);
+}
+
+static void remove_last_call(struct halves *halves)
+{
+    halves->entries--;
+    do
+        halves->size -= sizeof(struct half);
+    while (((const struct half *)(halves->bytes + halves->size))->time.note == FDR_NOTE_JUMP);
 }
 
 static void follow(struct tail *tail, struct halves *halves, struct pool_piece rest)
@@ -50,16 +70,19 @@ static void follow(struct tail *tail, struct halves *halves, struct pool_piece r
     for (struct fdr_record record; piece_take(&rest, &record);) {
         if (record.type == FDR_TSC_WRAP && record.kind == FDR_NOTE_ABANDONED)
             halves->abandoned = (uint32_t)record.value;
+        /* An entry's argument is a record of its own, and is dropped. */
         if (record_enters(&record))
-            add_half(halves, &record, FDR_NOTE_NONE);
+            halves->entries += add_half(halves, &record, FDR_ENTER, FDR_NOTE_NONE);
+        if (record_jumps(&record))
+            add_half(halves, &record, FDR_TAIL_EXIT, FDR_NOTE_JUMP);
         if (!record_exits(&record))
             continue;
-        if (halves->count > halves->exits) {
-            halves->count--;
+        if (halves->entries) {
+            remove_last_call(halves);
             tail->dropped_calls++;
         } else {
-            add_half(halves, &record, halves->abandoned ? FDR_NOTE_ABANDONED : FDR_NOTE_NONE);
-            halves->exits = halves->count;
+            add_half(halves, &record, record.kind,
+                     halves->abandoned ? FDR_NOTE_ABANDONED : FDR_NOTE_NONE);
         }
         halves->abandoned -= halves->abandoned != 0;
     }
@@ -68,7 +91,7 @@ static void follow(struct tail *tail, struct halves *halves, struct pool_piece r
 static void free_halves(struct tail *tail, struct halves **place)
 {
     tail->size -= size_in_log(*place);
-    free((*place)->items);
+    free((*place)->bytes);
     free(*place);
     *place = NULL;
 }
@@ -89,7 +112,7 @@ static void drop(struct tail *tail, const struct pool_piece *piece)
     follow(tail, halves, *piece);
     memcpy(halves->segment, piece->segment, sizeof halves->segment);
     tail->size += size_in_log(halves);
-    if (!halves->count)
+    if (!halves->size)
         free_halves(tail, place);
 }
 
@@ -128,10 +151,10 @@ void tail_add(struct tail *tail, const struct pool_piece *piece)
 static struct pool_piece piece_of(const struct halves *halves, uint32_t serial)
 {
     return (struct pool_piece){.segment = (const void *)halves->segment,
-                               .records = (const uint8_t *)halves->items,
-                               .ticks = halves->items->time.ticks,
-                               .size = halves->count * (uint32_t)sizeof(struct half),
-                               .calls = halves->count - halves->exits,
+                               .records = halves->bytes,
+                               .ticks = ((const struct half *)halves->bytes)->time.ticks,
+                               .size = halves->size,
+                               .calls = halves->entries,
                                .serial = serial};
 }
 

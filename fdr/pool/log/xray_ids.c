@@ -43,9 +43,10 @@ void xray_ids_choose(struct xray_ids *ids, const struct pool *pool, uint32_t nam
 
 uint32_t xray_id(const struct xray_ids *ids, uint32_t id)
 {
+    uint32_t plain = id & ~OPEN_ID_JUMPED;
     for (const struct xray_load_block *each = ids->libraries; each < ids->libraries + ids->count;
          each++)
-        if (id - each->load.first_id < each->function_count)
+        if (plain - each->load.first_id < each->function_count)
             return id - each->load.first_id + each->first_xray_id;
     return id;
 }
@@ -60,10 +61,15 @@ bool xray_ids_change(struct xray_ids *ids, struct pool_piece *piece)
     piece->records = copy;
     struct fdr_record record;
     for (struct pool_piece rest = *piece; piece_take(&rest, &record);) {
-        if (record.type != FDR_FUNCTION)
+        if (record.type != FDR_FUNCTION && !record_jumps(&record))
             continue;
-        struct fdr_function *function = (struct fdr_function *)(copy + (rest.records - copy)) - 1;
-        *function = fdr_function(xray_id(ids, record.id), record.kind, function->delta);
+        uint8_t *end = copy + (rest.records - copy);
+        struct fdr_function *function = (struct fdr_function *)end - 1;
+        uint32_t id = xray_id(ids, record.id);
+        if (record.has_jumped)
+            ((struct fdr_tsc_wrap *)end - 1)->count = id;
+        else
+            *function = fdr_function(id, fdr_function_kind(*function), function->delta);
     }
     return true;
 }

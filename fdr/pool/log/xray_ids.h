@@ -32,7 +32,7 @@ bool xray_ids_write_load(struct xray_ids *ids, struct fdr_writer *writer,
 /* The next two are about the processes that have this naming. */
 void xray_ids_choose(struct xray_ids *ids, const struct pool *pool, uint32_t naming);
 
-/* An id that has been changed already stays. */
+/* An id that has been changed already stays, and so does OPEN_ID_JUMPED. */
 uint32_t xray_id(const struct xray_ids *ids, uint32_t id);
 
 /* Points the piece at a copy with changed ids, if any may change. The copy lasts until the next

@@ -20,6 +20,9 @@ enum { WORD = 4, SLED_WORDS = 8, CUSTOM_WORDS = 6, TYPED_WORDS = 9 };
 #define BL 0x94000000U
 #define BRANCH_MASK 0xfc000000U
 #define NOP 0xd503201fU
+#define HINT_MASK 0xfffff01fU
+#define RETURN 0xd65f0000U
+#define RETURN_MASK 0xffff0000U
 #define BRK 0xd4200000U
 #define BRK_MASK 0xffe0001fU
 #define PUSH_X16_X30 0xa9bf7bf0U
@@ -66,6 +69,16 @@ static const char *check(const struct sled_site *site)
         return right ? NULL : "its bytes are not an event sled's";
     }
     return memcmp(site->code, idle, sizeof idle) == 0 ? NULL : "its bytes are not an idle sled's";
+}
+
+/* Clang 14 and 19 list a tail call's sled as an exit. Hints, such as autiasp, may come between. */
+static bool is_tail(const struct sled_site *site)
+{
+    for (size_t index = SLED_WORDS; site->kind == SLED_EXIT && index < site->available / WORD;
+         index++)
+        if ((word_at(site, index) & HINT_MASK) != NOP)
+            return (word_at(site, index) & RETURN_MASK) != RETURN;
+    return site->kind == SLED_TAIL;
 }
 
 /* There is no conditional tail call and no red zone. */
@@ -119,5 +132,6 @@ static void encode(const struct sled_site *site, uint32_t id, uint64_t slot,
 }
 
 const struct sled_arch sled_arch_aarch64 = {
-    "AArch64", UINT32_MAX - 0xfffULL, size, check, never, never, may_be_in_loop, encode, idle,
+    "AArch64", UINT32_MAX - 0xfffULL, size,   check, is_tail, never,
+    never,     may_be_in_loop,        encode, idle,
 };

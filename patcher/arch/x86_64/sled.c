@@ -71,6 +71,11 @@ static const char *check(const struct sled_site *site)
     return right ? NULL : "its bytes are not an idle sled's";
 }
 
+static bool is_tail(const struct sled_site *site)
+{
+    return site->kind == SLED_TAIL;
+}
+
 /* The condition code of the jump after the sled, or -1. */
 static int condition(const struct sled_site *site)
 {
@@ -175,6 +180,6 @@ static void encode(const struct sled_site *site, uint32_t id, uint64_t slot,
 }
 
 const struct sled_arch sled_arch_x86_64 = {
-    "x86-64",          INT32_MAX,      size,   check,     is_conditional,
-    has_live_red_zone, may_be_in_loop, encode, idle_exit,
+    "x86-64",       INT32_MAX,         size,           check,  is_tail,
+    is_conditional, has_live_red_zone, may_be_in_loop, encode, idle_exit,
 };

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_ARCH_H
 #define RUNTIME_ARCH_H
 
+#include "patcher/jump.h"
 #include "patcher/live.h"
 
 #include <setjmp.h>
@@ -42,7 +43,11 @@ void hook_typed_event(size_t type, const void *data, size_t size);
 void hook_entry(uint32_t id, uintptr_t frame);
 void hook_entry_with_argument(uint32_t id, uintptr_t frame, uint64_t argument);
 void hook_exit(uint32_t id, uintptr_t frame);
-void hook_tail(uint32_t id, uintptr_t frame);
+/* `jump` is the instruction after the sled. */
+void hook_tail(uint32_t id, uintptr_t frame, const uint8_t *jump, const uintptr_t *saved);
+
+/* By a register's number: its place in `saved`, from 1; or 0 if it is not there. */
+extern const uint8_t arch_saved_places[JUMP_REGISTERS];
 
 #pragma GCC visibility pop
 

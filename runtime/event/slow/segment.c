@@ -208,7 +208,7 @@ static bool open_segment(struct track *track, uint32_t size)
     };
     const struct frame *frames = PEEK(track->frames);
     for (uint32_t i = 0; i < listed; i++)
-        place.segment->open_ids[i] = frame_id(&frames[i + 1]);
+        place.segment->open_ids[i] = frame_open_id(&frames[i + 1], &frames[depth]);
     pool_publish(&place);
     track->segment = place.segment;
     if (sink->min_ticks)

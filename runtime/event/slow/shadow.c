@@ -1,5 +1,6 @@
 #include "runtime/event/slow/shadow.h"
 
+#include "runtime/event/chain.h"
 #include "runtime/event/slow/segment.h"
 #include "runtime/event/slow/trigger.h"
 
@@ -8,20 +9,12 @@
 
 enum { EXITS_AT_ONCE = 16 };
 
-static void write_note(struct step *step, enum fdr_note note, uint32_t count)
-{
-    struct fdr_tsc_wrap *record = step_append(step, sizeof *record);
-    *record = fdr_note(step->now, note, count);
-    step_take_delta(step);
-}
-
 void shadow_abandon(struct track *track, uint32_t depth)
 {
     struct step step;
     while (track_depth(track) > depth) {
         uint32_t count = MIN(track_depth(track) - depth, EXITS_AT_ONCE);
-        if (!segment_reserve(track, FDR_METADATA_SIZE + count * sizeof(struct fdr_function),
-                             &step)) {
+        if (!segment_reserve(track, (1 + count) * FDR_METADATA_SIZE, &step)) {
             segment_owe_exits(track, depth);
             return;
         }
@@ -31,14 +24,15 @@ void shadow_abandon(struct track *track, uint32_t depth)
             uint32_t scope = step.top->scope;
             if (scope && scope != SCOPE_ENDED)
                 track->scopes = MIN(track->scopes, scope - 1);
+            frame_leave_chain(step.top);
             if (!noted && step_is_too_short(&step)) {
                 step_take_back(&step);
                 step.delta = step.now - step.segment->last_ticks;
             } else {
                 if (!noted)
-                    write_note(&step, FDR_NOTE_ABANDONED, count);
+                    step_write_note(&step, FDR_NOTE_ABANDONED, count);
                 noted = true;
-                step_write_exit(&step, frame_id(step.top), FDR_EXIT);
+                step_write_end(&step, FDR_EXIT);
             }
         }
         step_publish(&step);
@@ -73,7 +67,7 @@ void shadow_settle(struct track *track)
     track->exit_ticks = track->owed_ticks ? track->owed_ticks : exit_ticks;
     if (segment_reserve(track, FDR_METADATA_SIZE, &step)) {
         if (track->lost_calls)
-            write_note(&step, FDR_NOTE_LOST, track->lost_calls);
+            step_write_note(&step, FDR_NOTE_LOST, track->lost_calls);
         step_publish(&step);
         track->lost_calls = 0;
         track->owed_ticks = 0;

@@ -18,10 +18,12 @@ static void pop(struct track *track, enum fdr_function_kind kind)
     struct step step = {.track = track, .segment = track->segment};
     step_load(&step);
     step_read_clock(&step);
+    frame_leave_chain(top);
+    note_unseen_end(track, id, kind);
     if (!step_may_fire(&step, id) && step_is_too_short(&step)) {
         step_take_back(&step);
-    } else if (segment_reserve(track, track->exit_room, &step)) {
-        step_write_exit(&step, id, kind);
+    } else if (segment_reserve(track, track->exit_room + FDR_METADATA_SIZE, &step)) {
+        step_write_end(&step, kind);
     } else {
         /* The id stays, for shadow_settle() to write the exit with. */
         segment_owe_exits(track, track_depth(track) - 1);
@@ -56,7 +58,7 @@ static bool prepare_push(struct track *track, uint64_t key, uint32_t size, struc
 
 static void enter(struct track *track, const struct event *event, uint64_t key)
 {
-    if (frame_repeats(top_of(track), event->id, key))
+    if (frame_absorbs_entry(top_of(track), event->id, key))
         return;
     struct step step;
     if (!prepare_push(track, key, sizeof(struct fdr_function) + ARGUMENT_SIZE, &step) ||
@@ -73,9 +75,13 @@ static bool hand_scope_to_caller(struct track *track, enum fdr_function_kind kin
     struct step step = {.track = track, .segment = track->segment};
     step_load(&step);
     struct frame scope = *step.top, *call = step.top - 1;
-    uint32_t size = scope.to - scope.from, call_id = PEEK(call->id), scope_id = PEEK(scope.id);
-    if (call->scope || call_id & FRAME_ENDS_A_SCOPE || !step_can_take_back(&step, &scope))
+    uint32_t size = scope.to - scope.from, scope_id = PEEK(scope.id), links = frame_links(call);
+    uint32_t room = SCOPE_SPARE_ROOM + links * FDR_METADATA_SIZE;
+    if (call->scope || !step_can_take_back(&step, &scope) || scope.to + room > step.segment->limit)
         return false;
+    for (const struct frame *frame = call - links; frame <= call; frame++)
+        if (PEEK(frame->id) & (FRAME_ENDS_A_SCOPE | FRAME_JUMPED))
+            return false;
     char *entry = (char *)step.segment + scope.from;
     uint64_t now = ticks_now();
     if (now - scope.start + ((struct fdr_function *)entry)->delta > INT32_MAX)
@@ -83,34 +89,63 @@ static bool hand_scope_to_caller(struct track *track, enum fdr_function_kind kin
     step_take_back(&step);
     step_publish(&step);
     POKE(step.top->id, 0);
-    step.top = call;
-    step.now = now;
-    step.delta = now - step.segment->last_ticks;
-    uint32_t detail = size - (uint32_t)sizeof(struct fdr_function);
-    if (step_is_too_short(&step)) {
-        step_take_back(&step);
-        step.delta = now - step.segment->last_ticks;
+    entry = memmove(entry + room, entry, size);
+    for (step.top = call; step.top >= call - links; step.top--) {
+        step_set_clock(&step, now);
+        frame_leave_chain(step.top);
+        if (step_is_too_short(&step))
+            step_take_back(&step);
+        else
+            step_write_end(&step, kind);
         step_publish(&step);
-        memmove((char *)step.segment + call->from, entry, size);
-    } else {
-        memmove(entry + sizeof(struct fdr_function), entry, size);
-        step_write_exit(&step, call_id, kind);
+        POKE(step.top->id, 0);
     }
-    step.top--;
-    POKE(call->id, scope_id);
+    step_set_clock(&step, now);
+    memmove((char *)step.segment + progress_end(step.progress), entry, size);
+    uint32_t detail = size - (uint32_t)sizeof(struct fdr_function);
+    POKE(step.top[1].id, scope_id);
     step_push(&step, scope_id, FDR_ENTER, step.top->key, scope.scope, detail);
     step_append(&step, detail);
     step_publish(&step);
     return true;
 }
 
+static bool jump(struct track *track, const struct event *event)
+{
+    if (frame_links(top_of(track)) == CHAIN_LINKS_MAX)
+        pop(track, FDR_TAIL_EXIT);
+    struct step step;
+    if (!track_grow(track, track_depth(track)) || !segment_reserve(track, JUMP_ROOM, &step) ||
+        !step_claim_frame(&step, event->target % ID_LIMIT))
+        return false;
+    step_jump(&step, event->target, *event->argument);
+    step_publish(&step);
+    return true;
+}
+
+/* The top frame is the event's own, or what a step has left of its chain. */
+static void leave_top(struct track *track, const struct event *event, enum fdr_function_kind kind)
+{
+    uint64_t key = top_of(track)->key;
+    if (event->target && jump(track, event))
+        return;
+    do
+        pop(track, kind);
+    while (frame_is_rest_of_chain(top_of(track), key));
+    pop_ended_scopes(track);
+}
+
 static void leave(struct track *track, const struct event *event, uint64_t key)
 {
     enum fdr_function_kind kind = event->kind == EVENT_EXIT ? FDR_EXIT : FDR_TAIL_EXIT;
-    const struct frame *frames = PEEK(track->frames);
-    bool is_top = top_of(track)->key == key && frame_id(top_of(track)) == event->id;
-    uint32_t caller = is_top ? track_depth(track) - 1 : shadow_depth_at_event(track, key),
-             depth = caller + 1;
+    const struct frame *frames = PEEK(track->frames), *top = top_of(track);
+    if ((top->key == key && frame_id(top) == event->id) || frame_is_rest_of_chain(top, key)) {
+        leave_top(track, event, kind);
+        return;
+    }
+    uint32_t caller = shadow_depth_at_event(track, key), depth = caller + 1;
+    while (depth < track_depth(track) && frame_links(&frames[depth + 1]))
+        depth++;
     /* If its entry was not recorded, it still shows that all below it have ended. */
     if (depth > track_depth(track) || frames[depth].key != key ||
         frame_id(&frames[depth]) != event->id) {
@@ -127,8 +162,7 @@ static void leave(struct track *track, const struct event *event, uint64_t key)
     uint32_t scopes = track->scopes;
     shadow_abandon(track, depth);
     track->scopes = scopes;
-    pop(track, kind);
-    pop_ended_scopes(track);
+    leave_top(track, event, kind);
 }
 
 static void begin_scope(struct track *track, const struct event *event, uint64_t key)

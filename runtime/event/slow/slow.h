@@ -2,6 +2,7 @@
 #ifndef RUNTIME_EVENT_SLOW_SLOW_H
 #define RUNTIME_EVENT_SLOW_SLOW_H
 
+#include "runtime/event/chain.h"
 #include "runtime/event/payload.h"
 
 enum event_kind {
@@ -21,6 +22,7 @@ struct event {
     uintptr_t frame;
     const uint64_t *argument;
     const struct payload *payload;
+    uint32_t target; /* Of a tail call, as from targets_find(). The argument is the target's. */
 };
 
 /* A scope's entry leaves room for one exit; see hand_scope_to_caller(). */
@@ -36,10 +38,12 @@ HIDDEN int record_as_own_work(void *event);
 /* Context: any; async-signal-safe. */
 void record_payload(const struct payload *payload);
 
-/* Whether this entry is only the next turn of a loop around the sled. */
-INLINE bool frame_repeats(const struct frame *top, uint32_t id, uint64_t key)
+/* Whether this entry begins no call: it ends a jump, or is the next turn of a loop around the
+ * sled. */
+INLINE bool frame_absorbs_entry(struct frame *top, uint32_t id, uint64_t key)
 {
-    return top->key == key && frame_id(top) == id && PEEK(process.repeats[id]);
+    return frame_take_arrival(top, id, key) ||
+           (top->key == key && frame_id(top) == id && PEEK(process.repeats[id]));
 }
 
 INLINE bool is_worth_recording(void)

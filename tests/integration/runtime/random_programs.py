@@ -132,19 +132,23 @@ class Thread:
             if kind != "catch":
                 raise
 
-    def call(self, function, depth):
-        record = [depth, function.name]
-        if function.traced:
-            self.calls.append(record)
+    def call(self, function, depth, jumpers=()):
+        """`jumpers` are the records of the traced calls whose jumps have led here."""
+        if not function.traced:
+            depth, jumpers = depth - len(jumpers), ()
+        else:
+            self.calls.append([depth, function.name])
+            jumpers = (*jumpers, self.calls[-1])
         try:
             for kind, odds, callee in function.steps:
                 if self.chance(odds):
                     self.step(kind, callee, depth + function.traced)
         except Left:
-            record[1] += "!"
+            for record in jumpers:
+                record[1] += "!"
             raise
         finally:
             if function.guarded:
                 self.calls.append([depth + function.traced, "cleanup"])
         if function.tail:
-            self.call(function.tail, depth)
+            self.call(function.tail, depth + function.traced, jumpers)

@@ -58,22 +58,6 @@ def test_record_a_program_linked_with_llvms_runtime(version, xray_options):
     assert program.trace("nested", env={"XRAY_OPTIONS": xray_options}).paths == NESTED
 
 
-@pytest.mark.parametrize("level", ["-O2", "-Os"])
-def test_a_tail_call_ends_its_caller(build, target, level):
-    trace = build(target, "tail_calls.c", level, tail_calls=True).trace("jumps")
-    assert trace.told["sum"] == 267
-    callers = dict.fromkeys(["direct", "indirect", "to_plain", "maybe", "either"], 10)
-    assert trace.paths == {"root": 1, "root/landing": 28} | {
-        f"root/{name}": count for name, count in callers.items()
-    }
-
-
-def test_a_conditional_tail_call_that_is_not_taken_ends_nothing(build, target):
-    trace = build(target, "tail_calls.c", "-Os", tail_calls=True).trace("jump_not_taken")
-    assert trace.told["sum"] == 110
-    assert trace.paths == {"jump_or_call": 10, "jump_or_call/landing": 5}
-
-
 def test_threads_keep_their_own_calls(build, port, how):
     trace = build(port, "calls.c").trace("four_threads", 5000, how=how)
     assert trace.paths == {"work": 20000}

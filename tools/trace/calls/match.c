@@ -21,6 +21,7 @@ struct cursor {
     uint64_t now, step;
     uint32_t steps, depth;
     struct span window;
+    uint8_t tail_flags; /* For a call that ends with a tail exit. */
 };
 
 struct matcher {
@@ -82,6 +83,8 @@ match_plain_with(struct matcher *matcher, const uint8_t *start, const uint8_t *e
             enter(&cursor, record.id);
         } else if (cursor.top->id == record.id) {
             advance(&cursor, time_of(scale, ticks = record.ticks));
+            if (record.kind == FDR_TAIL_EXIT)
+                cursor.top->call->flags |= cursor.tail_flags;
             leave(&cursor);
         } else {
             break;
@@ -169,6 +172,9 @@ static void match_function(struct matcher *matcher, const struct fdr_record *rec
     }
     uint8_t flags = matcher->flagged_exits ? matcher->exit_flags : 0;
     matcher->flagged_exits -= matcher->flagged_exits != 0;
+    if (record->has_jumped && matcher->log->ends_at_jumps)
+        return;
+    flags |= record->kind == FDR_TAIL_EXIT ? cursor->tail_flags : 0;
     const struct frame *frame = cursor->top;
     while (frame->id && frame->id != record->id)
         frame--;
@@ -243,6 +249,10 @@ static void match_wrap(struct matcher *matcher, const struct fdr_record *record)
     } else if (record->kind == FDR_NOTE_ABANDONED || record->kind == FDR_NOTE_CLIPPED) {
         matcher->flagged_exits = record->value;
         matcher->exit_flags = record->kind == FDR_NOTE_CLIPPED ? CALL_CLIPPED_END : CALL_ABANDONED;
+    } else if (record->kind == FDR_NOTE_JUMP && matcher->log->ends_at_jumps) {
+        match_function(
+            matcher,
+            &(struct fdr_record){.ticks = record->ticks, .kind = FDR_TAIL_EXIT, .id = record->id});
     } else if (record->kind == FDR_NOTE_LOST) {
         add_note(matcher, (struct note){.kind = NOTE_LOST, .value = record->value}, record->ticks);
     }
@@ -298,6 +308,9 @@ static struct matcher start_slice(struct match *match, const struct slice *slice
     match->batch.note_count = 0;
     struct cursor cursor = {
         .top = match->stack, .next = match->batch.calls, .step = step, .window = log->window};
+    /* Other logs do not tell a jump that went unseen from any other. */
+    if (log->file.dialect.is_luge && log->file.header.luge_version > 1 && !log->ends_at_jumps)
+        cursor.tail_flags = CALL_LOWER_BOUND;
     return (struct matcher){.cursor = cursor, .match = match, .slice = slice, .log = log};
 }
 

@@ -115,6 +115,7 @@ void survey_log(struct trace *trace, struct log *log)
     survey->trace = trace;
     survey->log = log;
     log->cut_payloads = 0;
+    log->ends_at_jumps = trace->source->request.clock == TRACE_TICKS;
     parallel_run(&(struct jobs){log->slice_count, survey_slice, take_findings, survey, "reading"});
     for (size_t i = 0; i < PARALLEL_LANES; i++) {
         match_free(&survey->lanes[i].match);

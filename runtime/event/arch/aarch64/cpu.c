@@ -17,6 +17,10 @@ void (*const arch_trampolines[TRAMPOLINE_COUNT])(void) = {
     [SLED_ENTRY_WITH_ARGUMENT] = trampoline_entry_with_argument,
 };
 
+/* x0 to x18. The sled has pushed x16. */
+const uint8_t arch_saved_places[JUMP_REGISTERS] = {1,  2,  3,  4,  5,  6,  7,  8,  9, 10,
+                                                   11, 12, 13, 14, 15, 16, 23, 19, 20};
+
 void arch_start(void)
 {
     arch_has_sve = (getauxval(AT_HWCAP) & HWCAP_SVE) != 0;

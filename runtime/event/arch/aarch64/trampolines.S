@@ -3,6 +3,7 @@
 #include "runtime/event/arch/offsets.h"
 
 #define SLED_ID 8 /* From the return address. */
+#define SLED_REST 12
 #define SLED_PUSH 16
 #define SAVED_BYTES 176
 #define SAVED_X16 128
@@ -93,6 +94,10 @@ function \name
     .cfi_rel_offset x16, SAVED_X29 + 8
 .if \argument
     mov x2, x0
+.endif
+.ifc \hook, hook_tail
+    add x2, x30, SLED_REST
+    mov x3, sp
 .endif
     ldr w0, [x30, SLED_ID]
     add x1, sp, SAVED_BYTES + SLED_PUSH

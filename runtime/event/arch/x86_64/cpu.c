@@ -47,6 +47,9 @@ void (*const arch_trampolines[TRAMPOLINE_COUNT])(void) = {
     [TRAMPOLINE_RED_ZONE + SLED_ENTRY_WITH_ARGUMENT] = trampoline_stepped_argument,
 };
 
+/* rax, rcx, rdx; rsi, rdi, and r8 to r11. */
+const uint8_t arch_saved_places[JUMP_REGISTERS] = {9, 8, 7, [6] = 6, 5, 4, 3, 2, 1};
+
 /* Asks the kernel's XCR0, not glibc: its tunables hide features that the program still uses. */
 __attribute__((target("xsave"))) void arch_start(void)
 {

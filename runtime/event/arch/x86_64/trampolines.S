@@ -7,6 +7,8 @@
 
 #define ID_MASK 0xffffff
 #define SLED_ID 1 /* From the return address. */
+#define SLED_REST 5
+#define CONDITIONAL_SLED_REST 3
 #define SLOT_ID 8
 #define RED_ZONE 128
 #define X87_TOP 0x3800
@@ -99,6 +101,11 @@ function \name
     jne .Lhandler_\name
 .Lhook_\name:
     lea SAVED_BYTES + 16(%rsp), %rsi
+.if \type == TYPE_TAIL
+    mov SAVED_BYTES(%rsp), %rdx
+    add $SLED_REST, %rdx
+    mov %rsp, %rcx
+.endif
     call \hook
     .cfi_remember_state
     restore_registers
@@ -225,6 +232,10 @@ function \name
     mov SAVED_BYTES + 8 * \flags(%rsp), %rax
     movslq -4(%rax), %rdi
     mov SLOT_ID(%rax, %rdi), %edi
+.ifc \hook, hook_tail
+    lea CONDITIONAL_SLED_REST * \flags(%rax), %rdx
+    mov %rsp, %rcx
+.endif
     lea SAVED_BYTES + 8 * \flags + \stepped + 16(%rsp), %rsi
     call \hook
     restore_registers
