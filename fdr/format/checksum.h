@@ -8,6 +8,8 @@
 #include "fdr/format/blocks.h"
 
 #define XXH_INLINE_ALL
+/* By memcpy(). The default of xxHash 0.8.3 breaks the rules of aliasing, and gives wrong sums. */
+#define XXH_FORCE_MEMORY_ACCESS 0
 #include <xxhash.h>
 
 /* Each of these ignores the checksum that its head holds. */
