@@ -1,5 +1,6 @@
 #include "patcher/sled_map.h"
 
+#include "fdr/base/hash.h"
 #include "patcher/arch.h"
 #include "patcher/function_names.h"
 #include "patcher/lost_sleds.h"
@@ -21,6 +22,7 @@ struct sections {
     Elf_Scn *symbols;
     Elf_Scn *comment;
     Elf_Scn *dynamic_strings;
+    Elf_Scn *debug; /* The debug link, or else MiniDebugInfo. */
     bool has_patchable_entries, is_from_bolt;
     struct makers makers;
 };
@@ -79,6 +81,9 @@ static struct sections find_sections(struct sled_map *map, Elf *elf)
             found.comment = section;
         } else if (strcmp(name, ".dynstr") == 0) {
             found.dynamic_strings = section;
+        } else if (strcmp(name, ".gnu_debuglink") == 0 ||
+                   (strcmp(name, ".gnu_debugdata") == 0 && !found.debug)) {
+            found.debug = section;
         } else if (strcmp(name, "__patchable_function_entries") == 0) {
             found.has_patchable_entries = true;
         } else if (strcmp(name, "xray_instr_map") == 0) {
@@ -226,6 +231,9 @@ const char *sled_map_read(struct sled_map *map, Elf *elf)
     }
     map->has_clang14 = mentions(sections.comment, "clang version 14.");
     map->has_patchable_entries = sections.has_patchable_entries;
+    const Elf_Data *debug = map->build_id_size ? NULL : elf_rawdata(sections.debug, NULL);
+    if (debug && debug->d_buf)
+        map->debug_stamp = (uint32_t)hash_bytes(0, debug->d_buf, debug->d_size) | 1;
     const char *failure = read_map(map, elf, &sections, entries);
     if (failure)
         sled_map_free(map);

@@ -70,6 +70,9 @@ struct sled_map {
     size_t names_size;
     uint8_t build_id[SLED_BUILD_ID_MAX];
     uint32_t build_id_size;
+    /* Without a build id, a hash of the debug link or MiniDebugInfo, which tells what debug file
+     * belongs to this build. Otherwise 0. */
+    uint32_t debug_stamp;
 };
 
 /* Reads the map of an executable or shared library; a file without sleds gives an empty one. The

@@ -58,7 +58,8 @@ uint64_t module_key(const struct module *module)
     key = hash_bytes(key, map->build_id, map->build_id_size);
     if (!map->build_id_size)
         key = hash_bytes(key, map->names, map->names_size);
-    return hash_bytes(key, map->functions, map->function_count * sizeof *map->functions) | 1;
+    key = hash_bytes(key, map->functions, map->function_count * sizeof *map->functions) | 1;
+    return map->debug_stamp ? (uint64_t)map->debug_stamp << 32 | (uint32_t)key : key;
 }
 
 uint64_t module_add_names(const struct module *module, struct pool *pool)

@@ -33,7 +33,8 @@ bool names_block_read(struct bytes payload, struct sled_map *map, struct bytes *
                              .function_count = head.function_count,
                              .names = (char *)payload.start + names_at,
                              .names_size = at - names_at,
-                             .build_id_size = MIN(head.build_id_size, SLED_BUILD_ID_MAX)};
+                             .build_id_size = MIN(head.build_id_size, SLED_BUILD_ID_MAX),
+                             .debug_stamp = head.build_id_size ? 0 : (uint32_t)(head.key >> 32)};
     memcpy(map->build_id, payload.start + sizeof head, map->build_id_size);
     return true;
 }

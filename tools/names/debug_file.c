@@ -38,7 +38,8 @@ static bool is_own_file(const struct elf_file *file, const struct debug_search *
     if (!search->map)
         return true;
     struct sled_map found;
-    bool same = !sled_map_read(&found, file->elf) && sled_map_is_same_build(&found, search->map);
+    bool same = !sled_map_read(&found, file->elf) && sled_map_is_same_build(&found, search->map) &&
+                found.debug_stamp == search->map->debug_stamp;
     sled_map_free(&found);
     return same;
 }

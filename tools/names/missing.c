@@ -42,7 +42,7 @@ static void take_symbols(struct sled_map *map, Elf *elf, bool overrules)
                              .functions = calloc(map->function_count, sizeof *found.functions)};
     const char **names = calloc(map->function_count, sizeof *names);
     for (uint32_t i = 0; found.functions && i < found.function_count; i++)
-        found.functions[i].address = map->functions[i].address;
+        found.functions[i] = map->functions[i];
     if (names && found.functions && !sled_map_read_symbols(&found, elf)) {
         for (uint32_t i = 0; i < map->function_count; i++) {
             if (!*sled_map_name(&found, i) || (*sled_map_name(map, i) && !overrules))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from reading import Converted
+from scenarios import Program
 from support import luge, run
 
 SOURCE = """
@@ -71,6 +72,18 @@ def test_without_a_build_id_the_checksum_must_match(native):
     link_as("linked")
     record()
     place("bin/linked", Path("app.full").read_bytes().replace(b"helper", b"hacker"))
+    assert named() == []
+
+
+def test_a_rebuild_with_the_same_addresses_lends_no_names(native):
+    for source in SOURCE, SOURCE.replace("helper", "hacker"):
+        build(native, "-Wl,--build-id=none", source=source)
+        link_as("linked")
+        place("bin/linked")
+        if source == SOURCE:
+            record()
+    assert named() == []
+    native.build(Path("app.c").resolve(), "-g", "-Wl,--build-id=none", output="bin/app")
     assert named() == []
 
 
@@ -182,3 +195,18 @@ def test_a_file_that_no_server_has_is_no_error(native, server):
     record()
     assert (named(), len(server)) == ([], 1)
     assert "debuginfod" not in Converted().said
+
+
+@pytest.mark.parametrize("source", ["link", "link alone", "mini", "server"])
+def test_filters_know_the_same_names(native, server, how, source):
+    build(native, *["-Wl,--build-id=none"] * (source == "link alone"))
+    if source == "server":
+        place(f"served/buildid/{build_id()}/debuginfo")
+    elif source == "mini":
+        add_mini_debug_info(lzma.compress(Path("app.full").read_bytes()))
+    else:
+        link_as("linked")
+        place("bin/.debug/linked")
+    program = Program(native, Path("bin/app").resolve())
+    assert program.trace(how=how, options="only=help*").paths == {"helper": 1}
+    assert program.trace(how=how, options="skip=exported").paths == {"main": 1, "main/helper": 1}
