@@ -13,6 +13,7 @@ if cpu not in ['x86_64', 'aarch64'] or host_machine.system() != 'linux'
 endif
 
 add_project_arguments('-D_GNU_SOURCE', '-fvisibility=hidden', language: 'c')
+add_project_arguments('-include', meson.current_source_dir() / 'fdr/base/older_hosts.h', language: 'c')
 root = include_directories('.', 'fdr/base/arch' / cpu, 'patcher/arch' / cpu)
 
 libelf = dependency('libelf')

@@ -1,7 +1,6 @@
 #include "patcher/live.h"
 
 #include "fdr/base/clock.h"
-#include "fdr/base/linux.h"
 #include "patcher/live_kinds.h"
 #include "patcher/table.h"
 

@@ -78,7 +78,7 @@ libluge = shared_library(
   'os/loader_shared.c',
   include_directories: root,
   link_whole: [runtime_objects, general_registers_only],
-  dependencies: [fdr, patcher, threads],
+  dependencies: [fdr, patcher, libdl, threads],
   link_args: [
     '-Wl,--version-script=' + meson.current_source_dir() / 'libluge.map',
     '-Wl,-Bsymbolic-functions,-z,now,-z,nodelete',
@@ -145,7 +145,7 @@ static_needs = run_command(
     method: 'prepend',
   ),
   check: true,
-).stdout().split()
+).stdout().split() + ['-ldl', '-lpthread']
 configure_file(
   input: '../tools/cc/files/libluge-needs.ld.in',
   output: 'libluge-needs.ld',

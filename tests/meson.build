@@ -9,6 +9,7 @@ unit_suites = {
     'sources': [missing_names_sources, '../tools/base/message.c'],
     'dependencies': [tool_dependencies, declare_dependency(link_args: '-Wl,--build-id')],
   },
+  'jump_buffer': {},
   'options': {'dependencies': [fdr]},
   'output': {'dependencies': [fdr]},
   'pool': {

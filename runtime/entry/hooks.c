@@ -1,5 +1,6 @@
 #include "runtime/entry/hooks.h"
 
+#include "runtime/entry/jump_buffer.h"
 #include "runtime/entry/memory_lock.h"
 #include "runtime/event/arch/arch.h"
 #include "runtime/event/own_work.h"
@@ -34,7 +35,7 @@ enum {
 };
 
 static struct redirection hooks[HOOK_COUNT];
-static uintptr_t pointer_guard;
+static struct jump_code jump_code;
 
 #define CXX_LIBRARY "libstdc++.so.6"
 enum { VFORK_WATCH_EVENTS = 255 };
@@ -66,11 +67,11 @@ static void *hook_catch(void *exception)
     return ORIGINAL(HOOK_CATCH, hook_catch)(exception);
 }
 
-#define JUMP_HOOK(name)                                                \
-    static void hook_##name(jmp_buf buffer, int value)                 \
-    {                                                                  \
-        note_unwinding(arch_jump_buffer_word(buffer) ^ pointer_guard); \
-        ORIGINAL(HOOK_##name, hook_##name)(buffer, value);             \
+#define JUMP_HOOK(name)                                                        \
+    static void hook_##name(jmp_buf buffer, int value)                         \
+    {                                                                          \
+        note_unwinding(jump_decode(jump_code, arch_jump_buffer_word(buffer))); \
+        ORIGINAL(HOOK_##name, hook_##name)(buffer, value);                     \
     }
 JUMPS(JUMP_HOOK)
 
@@ -168,12 +169,25 @@ __attribute__((noinline)) static uintptr_t callers_stack_pointer(void)
     return (uintptr_t)__builtin_dwarf_cfa();
 }
 
-/* glibc scrambles the stack pointer in a jump buffer; one buffer that we know gives the key. */
-__attribute__((noinline)) static void learn_pointer_guard(void)
+__attribute__((noinline)) static void sample_here(struct jump_sample *sample)
 {
     jmp_buf buffer;
     if (!_setjmp(buffer))
-        pointer_guard = arch_jump_buffer_word(buffer) ^ callers_stack_pointer();
+        *sample = (struct jump_sample){callers_stack_pointer(), arch_jump_buffer_word(buffer)};
+}
+
+__attribute__((noinline)) static struct jump_sample sample_deeper(void)
+{
+    struct jump_sample sample = {0};
+    sample_here(&sample);
+    return sample;
+}
+
+static void learn_jump_code(void)
+{
+    struct jump_sample sample = {0};
+    sample_here(&sample);
+    jump_code = jump_code_of(sample, sample_deeper());
 }
 
 /* A C++ plugin of a C program brings a libstdc++ that no global lookup finds. */
@@ -192,7 +206,7 @@ static int resolve(void *loaded)
     service_prepare();
     start_following();
     modules_set_hooks(hooks, HOOK_COUNT);
-    learn_pointer_guard();
+    learn_jump_code();
     for (struct redirection *hook = hooks; hook < hooks + HOOK_COUNT; hook++)
         if (!hook->original)
             hook->original = dlsym(RTLD_DEFAULT, hook->name);

@@ -5,6 +5,7 @@
 #include "runtime/entry/xray/flags.h"
 #include "runtime/entry/xray/modes.h"
 #include "runtime/event/slow/thread.h"
+#include "runtime/os/loader.h"
 #include "runtime/os/notice.h"
 #include "runtime/session/control.h"
 #include "runtime/session/end.h"
@@ -79,8 +80,10 @@ static void read_environment(void)
     bool has_options = options && *options;
     threads_start();
     notice_start();
-    if (!address && !has_options && !xray_is_configured())
+    if (!address && !has_options && !xray_is_configured()) {
+        loader_prepare_for_chroot();
         return;
+    }
     int executable = dl_iterate_phdr(find_note, NULL);
     if (executable == EXECUTABLE_ELSEWHERE)
         notice("libraries that dlmopen() loads into a new namespace are not traced");

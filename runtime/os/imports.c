@@ -1,8 +1,11 @@
 #include "runtime/os/imports.h"
 
+#include <dlfcn.h>
+#include <linux/futex.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* With only the base and the dynamic section filled in. */
@@ -93,6 +96,34 @@ uint32_t imports_find_function(struct code_pages file, const char *name, uintptr
     return count;
 }
 
+#if __GLIBC_PREREQ(2, 35)
+bool imports_are_relocated(const struct dl_phdr_info *loaded)
+{
+    const ElfW(Phdr) *segment = loaded->dlpi_phdr;
+    while (segment < loaded->dlpi_phdr + loaded->dlpi_phnum - 1 && segment->p_type != PT_LOAD)
+        segment++;
+    struct dl_find_object found;
+    return !_dl_find_object((void *)(loaded->dlpi_addr + segment->p_vaddr), &found);
+}
+#else
+/* The loader's last step makes the RELRO pages read-only. This call wakes nobody, and adds 0 to a
+ * word there, if it can. A module without such pages takes no harm from being hooked too early. */
+bool imports_are_relocated(const struct dl_phdr_info *loaded)
+{
+    uintptr_t page = (uintptr_t)getpagesize();
+    for (const ElfW(Phdr) *segment = loaded->dlpi_phdr;
+         segment < loaded->dlpi_phdr + loaded->dlpi_phnum; segment++) {
+        uintptr_t start = loaded->dlpi_addr + segment->p_vaddr;
+        uintptr_t end = (start + segment->p_memsz) / page * page;
+        if (segment->p_type == PT_GNU_RELRO && end > start)
+            return syscall(SYS_futex, &(uint32_t){0}, FUTEX_WAKE_OP_PRIVATE, 0, NULL,
+                           end - sizeof(uint32_t),
+                           FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) < 0;
+    }
+    return true;
+}
+#endif
+
 static void write_slot(const struct live_code *module, _Atomic uintptr_t *slot, uintptr_t value)
 {
     size_t size = (size_t)getpagesize();
@@ -115,14 +146,43 @@ static bool is_function_slot(const ElfW(Rela) * relocation)
            type == R_AARCH64_GLOB_DAT;
 }
 
-static void redirect_table(const struct live_code *module, const ElfW(Rela) * table, size_t first,
-                           size_t end, const struct redirection *redirections, size_t count,
-                           bool on)
+struct relocations {
+    const ElfW(Rela) * table;
+    size_t first, end;
+};
+
+/* A module has two tables of them: the PLT's, and the rest. Relative ones name no symbol. */
+enum { TABLE_COUNT = 2 };
+static struct relocations relocations_of(const struct link_map *map, int table)
+{
+    const ElfW(Rela) *start = dynamic_pointer(map, table ? DT_RELA : DT_JMPREL);
+    size_t size = start ? dynamic_value(map, table ? DT_RELASZ : DT_PLTRELSZ) : 0;
+    return (struct relocations){start, table ? dynamic_value(map, DT_RELACOUNT) : 0,
+                                size / sizeof *start};
+}
+
+bool imports_link_map_uses(const struct link_map *module, const char *name)
+{
+    const ElfW(Sym) *symbols = dynamic_pointer(module, DT_SYMTAB);
+    const char *strings = dynamic_pointer(module, DT_STRTAB);
+    for (int table = 0; symbols && strings && table < TABLE_COUNT; table++) {
+        struct relocations all = relocations_of(module, table);
+        for (size_t i = all.first; i < all.end; i++)
+            if (is_function_slot(&all.table[i]) &&
+                !strcmp(strings + symbols[ELF64_R_SYM(all.table[i].r_info)].st_name, name))
+                return true;
+    }
+    return false;
+}
+
+static void redirect_table(const struct live_code *module, struct relocations all,
+                           const struct redirection *redirections, size_t count, bool on)
 {
     struct link_map map = link_map_of(live_file(module));
     const ElfW(Sym) *symbols = dynamic_pointer(&map, DT_SYMTAB);
     const char *strings = dynamic_pointer(&map, DT_STRTAB);
-    for (size_t i = first; table && symbols && strings && i < end; i++) {
+    const ElfW(Rela) *table = all.table;
+    for (size_t i = all.first; symbols && strings && i < all.end; i++) {
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
         /* An undefined symbol with a value is its own PLT entry: the replacement would call itself.
          */
@@ -150,8 +210,6 @@ void imports_redirect(const struct live_code *module, const struct redirection *
                       size_t count, bool on)
 {
     struct link_map map = link_map_of(live_file(module));
-    redirect_table(module, dynamic_pointer(&map, DT_JMPREL), 0,
-                   dynamic_value(&map, DT_PLTRELSZ) / sizeof(ElfW(Rela)), redirections, count, on);
-    redirect_table(module, dynamic_pointer(&map, DT_RELA), dynamic_value(&map, DT_RELACOUNT),
-                   dynamic_value(&map, DT_RELASZ) / sizeof(ElfW(Rela)), redirections, count, on);
+    for (int table = 0; table < TABLE_COUNT; table++)
+        redirect_table(module, relocations_of(&map, table), redirections, count, on);
 }

@@ -11,6 +11,9 @@ struct redirection {
     const char *_Atomic provider; /* If set, only modules that need this library bind to it. */
 };
 
+/* False while another thread's dlopen() is at work on the module. It takes no lock. */
+bool imports_are_relocated(const struct dl_phdr_info *loaded);
+
 /* The module must have been relocated. Without `on`, it gets the originals back.
  * Async-signal-safe. */
 void imports_redirect(const struct live_code *module, const struct redirection *redirections,
@@ -26,5 +29,8 @@ uint32_t imports_find_function(struct code_pages file, const char *name, uintptr
 /* Whether it needs a library whose name starts so. */
 bool imports_need(const struct live_code *module, const char *prefix);
 bool imports_link_map_needs(const struct link_map *module, const char *prefix);
+
+/* Whether it takes a function of this name from some library. */
+bool imports_link_map_uses(const struct link_map *module, const char *name);
 
 #endif

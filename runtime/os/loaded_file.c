@@ -1,7 +1,5 @@
 #include "runtime/os/loaded_file.h"
 
-#include "fdr/base/linux.h"
-
 #include <stdbool.h>
 #include <string.h>
 #include <sys/param.h>

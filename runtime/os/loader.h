@@ -8,6 +8,9 @@
 /* Privately: as a dependency, libelf and zlib would be in every lookup of the program's, and take
  * the place of a plugin's own crc32() or inflate(). */
 void loader_load_libelf(void);
+/* Loads it now if the program may call chroot(), after which it is out of reach. Context: once, at
+ * load. */
+void loader_prepare_for_chroot(void);
 /* Context: any. */
 bool loader_has_libelf(void);
 

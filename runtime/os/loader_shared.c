@@ -4,6 +4,7 @@
 #include "runtime/os/imports.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <gelf.h>
 #include <stdatomic.h>
 #include <stddef.h>
@@ -53,6 +54,16 @@ void loader_load_libelf(void)
     loaded = true;
 }
 
+void loader_prepare_for_chroot(void)
+{
+    if (!imports_link_map_uses(_r_debug.r_map, "chroot"))
+        return;
+    int error = errno;
+    loader_load_libelf();
+    dlerror(); /* The program must not find our errors. */
+    errno = error;
+}
+
 bool loader_has_libelf(void)
 {
     return loaded;
@@ -60,9 +71,9 @@ bool loader_has_libelf(void)
 
 void *loader_private_symbol(const char *library, const char *name, void *loading)
 {
-    struct dl_find_object found;
-    if (loading &&
-        (_dl_find_object(loading, &found) || !imports_link_map_needs(found.dlfo_link_map, library)))
+    struct link_map *module;
+    if (loading && (!dladdr1(loading, &(Dl_info){0}, (void **)&module, RTLD_DL_LINKMAP) ||
+                    !imports_link_map_needs(module, library)))
         return NULL;
     void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
     return handle ? dlsym(handle, name) : NULL;

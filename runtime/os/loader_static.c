@@ -7,6 +7,8 @@ extern __attribute__((weak, visibility("hidden"))) _Atomic unsigned __nptl_nthre
 
 void loader_load_libelf(void) {}
 
+void loader_prepare_for_chroot(void) {}
+
 bool loader_has_libelf(void)
 {
     return true;

@@ -12,10 +12,12 @@
 #include "runtime/session/follow.h"
 #include "runtime/sites/budget.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 /* The thread looks this often whether the recorder has died. */
 #define LOOK_NS NS_PER_SECOND
@@ -88,6 +90,17 @@ static bool be_counted_again(void)
     return count;
 }
 
+/* Before glibc 2.34 the count cannot be found, so we look whether the main thread is gone and no
+ * other is left. Our thread's end then ends the process. */
+static bool is_the_last_thread(void)
+{
+    enum { LINKS_WITH_TWO_THREADS = 4 };
+    struct stat all;
+    return !thread_count && !stat("/proc/self/task", &all) &&
+           all.st_nlink == LINKS_WITH_TWO_THREADS && stat("/proc/self/exe", &all) &&
+           errno == ENOENT;
+}
+
 static void *run(void *epoch)
 {
     self.muted = notice_is_unexpected = true;
@@ -98,7 +111,8 @@ static void *run(void *epoch)
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_NAME, "luge");
     sanitizers_look_away();
-    for (struct round round = {.epoch = (uint32_t)(uintptr_t)epoch}; serve_once(&round);)
+    for (struct round round = {.epoch = (uint32_t)(uintptr_t)epoch};
+         serve_once(&round) && !is_the_last_thread();)
         continue;
     sanitizers_look_again();
     threads--;

@@ -194,12 +194,10 @@ static bool is_still(const struct module *module, const struct dl_phdr_info *loa
                                      !live_was_reloaded(&module->code)));
 }
 
-static void *address_in(const struct dl_phdr_info *loaded)
+static bool is_vdso(const struct dl_phdr_info *loaded)
 {
-    const ElfW(Phdr) *segment = loaded->dlpi_phdr;
-    while (segment < loaded->dlpi_phdr + loaded->dlpi_phnum - 1 && segment->p_type != PT_LOAD)
-        segment++;
-    return (void *)(loaded->dlpi_addr + segment->p_vaddr);
+    const ElfW(Ehdr) *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+    return vdso && (const char *)vdso + vdso->e_phoff == (const char *)loaded->dlpi_phdr;
 }
 
 /* The loader appends what it loads. So known modules that stand before this one are gone, and if
@@ -210,14 +208,13 @@ static int visit(struct dl_phdr_info *loaded, size_t size, void *pointer)
     struct scan *scan = pointer;
     bool is_executable = scan->is_first;
     scan->is_first = false;
-    if ((uintptr_t)address_in(loaded) == getauxval(AT_SYSINFO_EHDR))
+    if (is_vdso(loaded))
         return 0;
     while (*scan->link && !is_still(*scan->link, loaded, scan))
         unload(scan->link);
     if (!*scan->link) {
-        struct dl_find_object found;
         /* Another thread's dlopen() has not relocated it yet, nor those after it. */
-        if ((!is_executable && _dl_find_object(address_in(loaded), &found)) ||
+        if ((!is_executable && !imports_are_relocated(loaded)) ||
             !(*scan->link = load(loaded, module_fingerprint(loaded), is_executable))) {
             seen_loads = 0;
             return 1;

@@ -1,20 +1,28 @@
 """Fixtures for every integration test. `tests/run` builds Luge and starts these."""
 
 import functools
+import inspect
 import os
 
 import pytest
 from scenarios import build_once
-from support import FULL, LLVM_XRAYS, NATIVE, PORTS, TARGETS
+from support import FULL, HAS_VM, LLVM_XRAYS, NATIVE, PORTS, TARGETS
 
 # No test asks a server that it has not started.
 os.environ.pop("DEBUGINFOD_URLS", None)
 
 
+def is_wanted(item):
+    if HAS_VM:
+        # The machine runs one command at a time, to its end.
+        takes_target = {"target", "port", "real_kernel"} & set(item.fixturenames)
+        return takes_target and ".started(" not in inspect.getsource(item.function)
+    return FULL or not item.get_closest_marker("full")
+
+
 def pytest_collection_modifyitems(config, items):
-    if not FULL:
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +46,12 @@ def native():
 def port(request):
     """Fewer targets, for what does not depend on the compiler's version."""
     return request.param
+
+
+@pytest.fixture
+def real_kernel():
+    """A target for what qemu-user cannot do: the virtual machine's, or else the native one."""
+    return TARGETS[0] if HAS_VM else NATIVE
 
 
 @pytest.fixture(params=["record", "env"])

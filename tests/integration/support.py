@@ -12,6 +12,9 @@ BUILD = Path(os.environ.get("LUGE_BUILD", ROOT / "build"))
 CROSS_BUILD = Path(f"{BUILD}-aarch64")
 LUGE = BUILD / "tools/luge"
 FULL = os.environ.get("LUGE_TEST_ALL") == "1"
+# Set by tests/hosts/vm.py: AArch64 programs run on a real kernel, and no others are tested.
+HAS_VM = "LUGE_TEST_VM" in os.environ
+IN_VM = ROOT / "tests/hosts/in_vm.py"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "luge"
 
 
@@ -36,7 +39,7 @@ def luge(*arguments, **options):
 
 
 def sysroot(glibc_version):
-    return CACHE / f"glibc-{glibc_version}/x86_64-conda-linux-gnu/sysroot"
+    return CACHE / f"sysroot-{glibc_version}/x86_64-conda-linux-gnu/sysroot"
 
 
 def perfetto(trace, sql):
@@ -61,7 +64,7 @@ class Target:
 
     @property
     def emulator(self):
-        return [f"qemu-{self.cpu}"] if self.emulated else []
+        return [IN_VM if HAS_VM else f"qemu-{self.cpu}"] if self.emulated else []
 
     @property
     def build_folder(self):
@@ -101,5 +104,7 @@ NATIVE = Target("clang")
 CLANGS = ["clang-14", "clang-19", "clang-22"]
 COMPILERS = [*CLANGS, "gcc"]
 TARGETS = [Target(c, cpu) for cpu in ("x86_64", "aarch64") for c in COMPILERS] if FULL else [NATIVE]
+if HAS_VM:
+    TARGETS = [Target("gcc", "aarch64")]
 PORTS = [target for target in TARGETS if target.compiler not in CLANGS[:-1]]
 LLVM_XRAYS = [c.replace("clang", "llvm-xray") for c in CLANGS] if FULL else ["llvm-xray"]

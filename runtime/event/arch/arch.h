@@ -25,7 +25,7 @@ void arch_call_keeping_vectors(void (*function)(void *), void *argument);
 void arch_call_for_kernel(void (*function)(void *), void *argument);
 void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_top);
 
-/* The stack pointer that glibc keeps in the buffer, XORed with the process's pointer guard. */
+/* The stack pointer that glibc keeps in the buffer, still scrambled. */
 uintptr_t arch_jump_buffer_word(const jmp_buf buffer);
 
 /* Stands in for vfork(), whose caller's frame must not change: it calls hook_vfork() and jumps to

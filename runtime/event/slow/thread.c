@@ -6,15 +6,16 @@
 #include "runtime/event/slow/shadow.h"
 
 #include <fcntl.h>
+#include <linux/rseq.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/rseq.h>
 #include <unistd.h>
 
 enum { ABOVE_MAIN = 4096 };
 
 extern void *__libc_stack_end;
+extern const ptrdiff_t __rseq_offset __attribute__((weak));
 
 static pthread_key_t thread_end;
 static bool has_thread_end;
@@ -35,10 +36,13 @@ struct track *thread_new_track(void)
     return track;
 }
 
-/* The kernel keeps the number of the thread's CPU in its rseq area. */
+/* The kernel keeps the number of the thread's CPU in its rseq area. Before glibc 2.35 there is
+ * none, and a thread can have only one, which is the program's to register. */
 void thread_meet(void)
 {
-    const struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+    static const struct rseq none = {.cpu_id = RSEQ_CPU_ID_UNINITIALIZED};
+    const struct rseq *area =
+        &__rseq_offset ? (void *)((char *)__builtin_thread_pointer() + __rseq_offset) : &none;
     self.cpu = &area->cpu_id;
     if (has_thread_end)
         pthread_setspecific(thread_end, &self);

@@ -9,7 +9,6 @@ from scenarios import LOG, Program
 from support import run
 from traces import Trace
 
-ELF = {"LD_PRELOAD": "libelf.so.1"}
 WHOLE = {"host": 1, "host/alpha_work": 10}
 
 
@@ -28,14 +27,14 @@ def program(build):
 @pytest.mark.parametrize(
     "scenario", ["unlinked", "replaced", "memfd", "unreadable", "changed_in_memory"]
 )
-def test_no_privilege_is_needed(program, native, scenario):
-    trace = program(native).trace(scenario, "unprivileged", how="self")
+def test_no_privilege_is_needed(program, real_kernel, scenario):
+    trace = program(real_kernel).trace(scenario, "unprivileged", how="self")
     assert (trace.paths, trace.stderr) == (WHOLE, "")
 
 
 @pytest.mark.parametrize("flag", ["-Wl,--build-id=none", "-Wl,-z,noseparate-code"])
-def test_a_replacement_with_the_same_headers_lends_no_names(program, native, flag):
-    assert program(native, flag).trace("replaced", "unprivileged", how="self").paths == WHOLE
+def test_a_replacement_with_the_same_headers_lends_no_names(program, real_kernel, flag):
+    assert program(real_kernel, flag).trace("replaced", "unprivileged", how="self").paths == WHOLE
 
 
 @pytest.mark.parametrize(
@@ -46,21 +45,21 @@ def test_a_replacement_with_the_same_headers_lends_no_names(program, native, fla
         ("unreadable", "may not read"),
     ],
 )
-def test_where_nothing_helps_the_true_cause_is_named(program, native, scenario, cause):
-    trace = program(native).trace(scenario, "unprivileged", "locked", how="self")
+def test_where_nothing_helps_the_true_cause_is_named(program, real_kernel, scenario, cause):
+    trace = program(real_kernel).trace(scenario, "unprivileged", "locked", how="self")
     assert trace.paths == {"host": 1}
     assert cause in trace.stderr and len(trace.stderr.splitlines()) == 1
 
 
 @pytest.mark.full
 def test_in_a_chroot(program, native):
-    result = run("unshare", "-r", program(native).path, "jailed", env=ELF)
+    result = run("unshare", "-r", program(native).path, "jailed")
     assert (Trace(f"jail/{LOG}").paths, result.stderr) == (WHOLE, "")
 
 
 @pytest.mark.full
 def test_a_chroot_is_not_taken_for_a_deletion(program, native):
-    said = run("unshare", "-r", program(native).path, "jailed", "locked", env=ELF).stderr
+    said = run("unshare", "-r", program(native).path, "jailed", "locked").stderr
     assert "libalpha.so is not traced" in said and "chroot" in said and "deleted" not in said
 
 

@@ -9,6 +9,7 @@ from support import BUILD, run
 from traces import Trace, count_calls
 
 SOURCE = "surroundings.c"
+GLIBC = ("libc.", "libdl.", "libpthread.", "ld-linux")
 
 
 def test_data_below_the_stack_pointer_survives(build, target):
@@ -20,7 +21,7 @@ def test_data_below_the_stack_pointer_survives(build, target):
 
 def test_the_library_brings_no_other_into_the_global_scope(build, native):
     needed = run("objdump", "-p", BUILD / "runtime/libluge.so").stdout.split("NEEDED")[1:]
-    assert needed and all(line.split()[0].startswith(("libc.", "ld-linux")) for line in needed)
+    assert needed and all(line.split()[0].startswith(GLIBC) for line in needed)
     run("gcc", "-shared", "-fPIC", SOURCES / "own_zlib_plugin.c", "-o", "plugin.so")
     assert build(native, SOURCE).run("plugin", "./plugin.so", how="record").told == {"result": 195}
 

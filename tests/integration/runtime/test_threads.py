@@ -83,8 +83,9 @@ def test_a_thread_asleep_across_a_restart(build, port):
     assert second == {"main_work": 1, "quiet_work": 7}
 
 
-def test_the_main_thread_may_end_first(build, port, how):
-    trace = build(port, "threads.cc").trace("main_ends_first", how=how)
+@pytest.mark.parametrize("options", ["", "control=1"])
+def test_the_main_thread_may_end_first(build, port, how, options):
+    trace = build(port, "threads.cc").trace("main_ends_first", how=how, options=options)
     assert trace.paths == {"main_work": 1, "job": 1, "job/work": 3}
 
 

@@ -6,6 +6,8 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../../../fdr/base/older_hosts.h"
+
 #include <errno.h>
 #include <luge.h>
 #include <pthread.h>
@@ -18,6 +20,11 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#if !__GLIBC_PREREQ(2, 34)
+#define _Fork() ((pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0))
+#define _SC_MINSIGSTKSZ _SC_THREAD_STACK_MIN
+#endif
 
 /* Not inlined, nor optimized together with its callers. */
 #ifdef __clang__

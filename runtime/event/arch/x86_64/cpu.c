@@ -6,14 +6,13 @@
 
 #include <cpuid.h>
 #include <errno.h>
-#include <sys/platform/x86.h>
 
 enum {
+    FEATURES_LEAF = 1,
     XSAVE_LEAF = 0xd,
     COMPONENT_AVX = 2,
     COMPONENT_AVX512_HIGH = 7,
     JUMP_BUFFER_SP = 6,
-    MANGLE_ROTATION = 17
 };
 
 _Static_assert(offsetof(struct handlers, call) == HANDLERS_CALL &&
@@ -54,13 +53,14 @@ const uint8_t arch_saved_places[JUMP_REGISTERS] = {9, 8, 7, [6] = 6, 5, 4, 3, 2,
 __attribute__((target("xsave"))) void arch_start(void)
 {
     arch_errno_offset = (char *)&errno - (char *)__builtin_thread_pointer();
-    if (!CPU_FEATURE_PRESENT(OSXSAVE))
+    uint32_t size, offset, flags, unused;
+    __cpuid(FEATURES_LEAF, unused, unused, flags, unused);
+    if (!(flags & bit_OSXSAVE))
         return;
     uint64_t enabled = __builtin_ia32_xgetbv(0);
     uint32_t last = enabled >> COMPONENT_AVX512_HIGH & 1 ? COMPONENT_AVX512_HIGH : COMPONENT_AVX;
     if (!(enabled >> last & 1))
         return;
-    uint32_t size, offset, flags, unused;
     __cpuid_count(XSAVE_LEAF, last, size, offset, flags, unused);
     arch_state_size = offset + size;
     arch_vectors = last == COMPONENT_AVX ? VECTORS_AVX : VECTORS_AVX512;
@@ -68,6 +68,5 @@ __attribute__((target("xsave"))) void arch_start(void)
 
 uintptr_t arch_jump_buffer_word(const jmp_buf buffer)
 {
-    uintptr_t word = (uintptr_t)buffer->__jmpbuf[JUMP_BUFFER_SP];
-    return word >> MANGLE_ROTATION | word << (64 - MANGLE_ROTATION);
+    return (uintptr_t)buffer->__jmpbuf[JUMP_BUFFER_SP];
 }
