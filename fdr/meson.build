@@ -21,6 +21,7 @@ fdr_library = static_library(
   'pool/files/recover.c',
   'pool/files/store.c',
   'pool/log/drain.c',
+  'pool/log/outline.c',
   'pool/log/pieces.c',
   'pool/log/save.c',
   'pool/log/tail.c',

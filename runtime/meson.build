@@ -32,6 +32,7 @@ runtime_objects = static_library(
   'event/sink.c',
   'event/slow/fiber.c',
   'event/slow/idle.c',
+  'event/slow/names.c',
   'event/slow/segment.c',
   'event/slow/shadow.c',
   'event/slow/slow.c',

@@ -260,17 +260,11 @@ struct orders_section {
     } report;
 };
 
-enum { POOL_SLOW_CALLS = 1000 };
-
 struct slow_calls_section {
     _Atomic uint64_t count;
     _Atomic uint32_t queued; /* A futex. */
     _Atomic uint32_t handled;
-    struct pool_slow_call {
-        _Atomic uint64_t ticks;
-        _Atomic uint64_t check; /* Of `call`: tells whether that is whole. */
-        struct fdr_trigger_block call;
-    } slowest[POOL_SLOW_CALLS];
+    _Atomic uint64_t places; /* The offset of their table, if a recorder saves them. */
 };
 
 /* What went into a log. */
@@ -285,6 +279,8 @@ enum { POOL_TRIGGERS = 64 };
 
 struct outcome_section {
     _Atomic uint64_t matched[POOL_GLOB_WORDS]; /* Of the options' globs. */
+    _Atomic uint64_t called_triggers;          /* Bit N: a call that trigger N watches has ended. */
+    _Atomic uint64_t shared_triggers; /* It shares a function with one that gets the calls. */
     _Atomic uint32_t slow_files, failed_slow_files;
     _Atomic int32_t slow_file_error;
     _Atomic bool ends_unseen[POOL_TRIGGERS]; /* A watched call has jumped to untraced code. */

@@ -61,9 +61,10 @@ static int add_chunk(const struct pool *pool, const struct pool_chunk *chunk, ui
                      bool still, struct pool_snapshot *snapshot)
 {
     union chunk_reuse reuse = chunk_reuse(chunk);
-    /* The last segment of an idle track shows calls that are still open. */
+    /* A track's last segment shows calls that are still open. */
+    bool is_newest = eviction_share_of(pool, chunk)->newest == chunk_as_newest(chunk);
     bool is_too_old = chunk_status(chunk).state != CHUNK_HELD && chunk->sealed_ticks < since &&
-                      !chunk->has_last_calls;
+                      !chunk->has_last_calls && !is_newest;
     size_t count = snapshot->count, copied_before = snapshot->copied;
     struct pool_walk walk = pool_walk_start(pool, chunk);
     for (struct pool_piece piece; !is_too_old && pool_walk_next(&walk, &piece);) {
@@ -71,8 +72,7 @@ static int add_chunk(const struct pool *pool, const struct pool_chunk *chunk, ui
             return -ENOMEM;
         if (!still || !piece.finished)
             copy_piece(snapshot, &piece);
-        piece.is_last = piece.serial == chunk->track &&
-                        eviction_share_of(pool, chunk)->newest == chunk_as_newest(chunk);
+        piece.is_last = is_newest && piece.serial == chunk->track;
         snapshot->pieces = snapshot->list.bytes;
         snapshot->pieces[count++] = piece;
     }

@@ -21,7 +21,7 @@ bool outcome_unmatched(const struct pool *pool, const struct options *options,
     }
     if (!first)
         return false;
-    char rest[48] = "";
+    char rest[64] = "";
     if (others)
         snprintf(rest, sizeof rest, ", nor do %zu other globs", others);
     snprintf(text, OUTCOME_SIZE,
@@ -29,6 +29,29 @@ bool outcome_unmatched(const struct pool *pool, const struct options *options,
              "covers a whole name, as in '*parse*'",
              first_option, first, rest);
     return true;
+}
+
+bool outcome_uncalled(const struct pool *pool, const struct options *options,
+                      char text[OUTCOME_SIZE])
+{
+    const struct outcome_section *outcome = &pool->header->outcome;
+    uint64_t uncalled = *outcome->matched & ~(outcome->called_triggers | outcome->shared_triggers);
+    const char *first = NULL;
+    size_t others = 0;
+    for (size_t i = 0; i < options->triggers.globs.count; i++) {
+        others += first && uncalled >> i & 1;
+        if (!first && uncalled >> i & 1)
+            first = options->triggers.globs.items[i];
+    }
+    char rest[64] = "";
+    if (others)
+        snprintf(rest, sizeof rest, ", like those of %zu other triggers", others);
+    if (first)
+        snprintf(text, OUTCOME_SIZE,
+                 "the function of trigger='%.200s' was never called while it was on, or never "
+                 "returned%s; if the compiler has inlined it, mark it `noinline`",
+                 first, rest);
+    return first;
 }
 
 bool outcome_triggers(const struct pool *pool, const char *log, char text[OUTCOME_SIZE])

@@ -14,6 +14,10 @@ enum { OUTCOME_SIZE = 512 };
 bool outcome_unmatched(const struct pool *pool, const struct options *options,
                        char text[OUTCOME_SIZE]);
 
+/* Triggers whose functions exist, though no call of them has ended. */
+bool outcome_uncalled(const struct pool *pool, const struct options *options,
+                      char text[OUTCOME_SIZE]);
+
 /* What the triggers saved, and what they only counted. */
 bool outcome_triggers(const struct pool *pool, const char *log, char text[OUTCOME_SIZE]);
 

@@ -5,7 +5,7 @@
 #include "runtime/entry/public.h"
 #include "runtime/entry/startup.h"
 #include "runtime/event/own_work.h"
-#include "runtime/event/slow/thread.h"
+#include "runtime/event/slow/names.h"
 #include "runtime/os/notice.h"
 #include "runtime/session/control.h"
 #include "runtime/session/end.h"
@@ -94,7 +94,7 @@ static int save_snapshot(void *pointer)
     struct sink *sink = sink_hold();
     if (!sink)
         return refuse_idle("luge_snapshot");
-    threads_refresh_names();
+    names_refresh();
     pool_check_clock(&sink->pool);
     struct save_request request = {.since = snapshot->since,
                                    .end_ticks = session_of(sink)->end_ticks};

@@ -5,6 +5,7 @@
 #include "runtime/event/arch/arch.h"
 #include "runtime/event/own_work.h"
 #include "runtime/event/slow/fiber.h"
+#include "runtime/event/slow/names.h"
 #include "runtime/event/slow/slow.h"
 #include "runtime/os/imports.h"
 #include "runtime/os/loader.h"
@@ -15,6 +16,7 @@
 
 #include <dlfcn.h>
 #include <pty.h>
+#include <sys/prctl.h>
 #include <ucontext.h>
 
 #define JUMPS(X) X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
@@ -28,6 +30,8 @@ enum {
     HOOK_DAEMON,
     HOOK_FORK_PTY,
     HOOK_UNLOAD,
+    HOOK_NAME_THREAD,
+    HOOK_PRCTL,
     HOOK_LOCK_ALL,
     HOOK_CUSTOM_EVENT,
     HOOK_TYPED_EVENT,
@@ -143,6 +147,24 @@ static int hook_daemon(int keeps_folder, int keeps_files)
     return result;
 }
 
+static int hook_name_thread(pthread_t thread, const char *name)
+{
+    int error = ORIGINAL(HOOK_NAME_THREAD, hook_name_thread)(thread, name);
+    if (!error && is_worth_recording())
+        names_change(thread, name);
+    return error;
+}
+
+/* On both CPUs, these take the same registers as prctl()'s variable arguments. */
+static int hook_prctl(int option, long second, long third, long fourth, long fifth)
+{
+    int (*original)(int, ...) = PEEK(hooks[HOOK_PRCTL].original);
+    int result = original(option, second, third, fourth, fifth);
+    if (option == PR_SET_NAME && !result && is_worth_recording())
+        names_change(pthread_self(), (const char *)second);
+    return result;
+}
+
 static int hook_lock_all(int flags)
 {
     return memory_lock_all(ORIGINAL(HOOK_LOCK_ALL, hook_lock_all), flags);
@@ -157,6 +179,8 @@ static struct redirection hooks[HOOK_COUNT] = {
     [HOOK_DAEMON] = HOOK("daemon", hook_daemon),
     [HOOK_FORK_PTY] = HOOK("forkpty", hook_fork_pty),
     [HOOK_UNLOAD] = HOOK("dlclose", hook_unload),
+    [HOOK_NAME_THREAD] = HOOK("pthread_setname_np", hook_name_thread),
+    [HOOK_PRCTL] = HOOK("prctl", hook_prctl),
     [HOOK_LOCK_ALL] = HOOK("mlockall", hook_lock_all),
     [HOOK_VFORK] = HOOK("vfork", arch_vfork),
     /* Bound now, because lazy binding would change registers that are live at an event sled. */

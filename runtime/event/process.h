@@ -38,8 +38,11 @@ struct process {
     _Atomic bool recording;
     _Atomic bool diverted; /* Sleds go to the program's handlers. */
     _Atomic bool sampling;
-    _Atomic bool keeps_arguments; /* A call that logs one is kept, however short it is. */
-    _Atomic bool *repeats;        /* By id: its entry sled may lie in a loop. */
+    _Atomic bool keeps_arguments;         /* A call that logs one is kept, however short it is. */
+    _Atomic bool *repeats;                /* By id: its entry sled may lie in a loop. */
+    _Atomic uint64_t slow_child_ticks;    /* A slow call keeps its children that last so long. */
+    _Atomic uint64_t uncalled_triggers;   /* Bit N: no call that trigger N watches has ended. */
+    _Atomic uint64_t least_notable_ticks; /* No shorter call matters to the triggers. */
     struct targets *_Atomic targets;
     _Atomic(struct sink *) sink;
     const struct session_calls *_Atomic session;

@@ -9,7 +9,8 @@
 #include <stdio.h>
 
 static _Atomic uint32_t epoch_before_start = EPOCH_FIRST;
-struct process process = {.epoch = &epoch_before_start, .trigger_ticks = UINT64_MAX};
+struct process process = {
+    .epoch = &epoch_before_start, .trigger_ticks = UINT64_MAX, .least_notable_ticks = UINT64_MAX};
 
 struct sink *_Atomic stopped_sink;
 _Atomic uint32_t sink_holds;

@@ -159,6 +159,18 @@ INLINE bool step_may_fire(const struct step *step, uint32_t id)
            PEEK(process.ids[id]) & ID_WATCHED;
 }
 
+/* Whether the triggers want to hear of the call's end. */
+INLINE bool step_is_notable(const struct step *step, uint32_t id)
+{
+    uint64_t ticks = step->now - step->top->start;
+    if (LIKELY(ticks < PEEK(process.least_notable_ticks)))
+        return false;
+    uint8_t flags = PEEK(process.ids[id]);
+    return ticks >= PEEK(process.slow_child_ticks) || step_may_fire(step, id) ||
+           (flags & ID_WATCHED &&
+            PEEK(process.uncalled_triggers) >> (flags >> ID_TRIGGER_SHIFT) & 1);
+}
+
 INLINE void step_write_exit(struct step *step, uint32_t id, enum fdr_function_kind kind)
 {
     step_write_function(step, id, kind);
@@ -169,7 +181,7 @@ INLINE void step_write_exit(struct step *step, uint32_t id, enum fdr_function_ki
 INLINE bool step_pop(struct step *step, uint32_t id)
 {
     step_read_clock(step);
-    if (UNLIKELY(step_may_fire(step, id)))
+    if (UNLIKELY(step_is_notable(step, id)))
         return false;
     if (UNLIKELY(step_is_too_short(step)))
         step_take_back(step);

@@ -82,7 +82,8 @@ struct track {
     uint64_t renamed_after; /* When to read the thread's name again. */
     uint32_t logged_depth;  /* The depth at its end. */
     uint32_t sequence, chunk_count;
-    uint64_t fired_since; /* The start of its slow call that waits to be saved. */
+    uint64_t fired_since;                /* The start of its slow call that waits to be saved. */
+    struct slow_children *slow_children; /* Of the watched call that is open; see trigger.c. */
     struct fdr_thread identity;
     bool is_fiber;
     const struct self *_Atomic runner;      /* The thread that ran it last; fibers may move. */

@@ -7,8 +7,8 @@
 #include "fdr/protocol/orders.h"
 #include "fdr/protocol/outcome.h"
 #include "fdr/protocol/questions.h"
+#include "runtime/event/slow/names.h"
 #include "runtime/event/slow/segment.h"
-#include "runtime/event/slow/thread.h"
 #include "runtime/os/lock.h"
 #include "runtime/os/notice.h"
 #include "runtime/sites/modules.h"
@@ -37,7 +37,7 @@ static void give_back_own_chunk(void)
 static void stop_events(void)
 {
     struct pool *pool = &process.sink->pool;
-    threads_refresh_names();
+    names_refresh();
     give_back_own_chunk();
     members_place(pool, pool->image)->order = 0;
     session_stop();
@@ -118,6 +118,8 @@ static void say_outcome(const struct session *session)
     char text[OUTCOME_SIZE];
     if (outcome_unmatched(pool, &session_options, text))
         notice("%s", text);
+    if (outcome_uncalled(pool, &session_options, text))
+        notice("%s", text);
     if (pool_has_recorder(pool) && outcome_triggers(pool, session->store.path, text))
         notice("%s", text);
     if (outcome_unseen_ends(pool, &session_options, text))
@@ -175,7 +177,7 @@ void end_at_exit(void)
 {
     if (session_is_from(session_running(), FROM_COMMAND)) {
         /* The recorder goes on until the process is gone. */
-        threads_refresh_names();
+        names_refresh();
         give_back_own_chunk();
         return;
     }

@@ -6,13 +6,13 @@
 #include "fdr/pool/recorder.h"
 #include "fdr/protocol/questions.h"
 #include "runtime/event/handlers.h"
+#include "runtime/event/slow/trigger.h"
 #include "runtime/event/track.h"
 #include "runtime/os/memory.h"
 #include "runtime/sites/modules.h"
 #include "runtime/sites/scopes.h"
 
 #include <errno.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 enum { LOCK_LOOKS = 5000, LOCK_LOOK_US = 100, JOINS_BETWEEN_SEARCHES = 32 };
@@ -150,16 +150,9 @@ static void set_recording(bool recording)
 void session_publish(struct session *session)
 {
     struct sink *sink = &session->sink;
-    const option_triggers *triggers = &session_options.triggers;
-    uint64_t least = UINT64_MAX;
-    for (size_t i = 0; i < triggers->globs.count; i++) {
-        sink->trigger_ticks[i] = MAX(fdr_clock_ticks(&sink->clock, triggers->ns[i]), 1);
-        least = MIN(least, sink->trigger_ticks[i]);
-    }
-    sink->slow_calls_kept = (uint32_t)options_trigger_files(&session_options);
+    trigger_arm(sink, &session_options);
     sink->min_ticks = fdr_clock_ticks(&sink->clock, session_options.min_duration_ns);
     sink->epoch = ++last_epoch;
-    process.trigger_ticks = least;
     process.min_ticks = sink->min_ticks;
     process.keeps_arguments = session->plan.keeps_arguments;
     process.sink = sink;
@@ -184,7 +177,7 @@ void session_set_idle(void)
 {
     process.sink = NULL;
     process.sampling = false;
-    process.trigger_ticks = UINT64_MAX;
+    trigger_disarm();
     *process.epoch = ++last_epoch;
     set_recording(false);
 }

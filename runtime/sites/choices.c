@@ -47,7 +47,7 @@ static void note_matches(void)
     if (!sink)
         return;
     _Atomic uint64_t *matched = sink->pool.header->outcome.matched;
-    *matched |= watch_matches();
+    watch_tell_pool(&sink->pool);
     for (size_t i = 0; only && i < only_count; i++)
         if (glob_set_was_matched(only, i))
             note_bit(matched, trigger_count + i);

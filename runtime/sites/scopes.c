@@ -83,7 +83,7 @@ static void add_name(const char *text, struct sink *sink)
     atomic_thread_fence(memory_order_release);
     newest = name;
     if (watch_classify(name->id, name->text) && sink)
-        *sink->pool.header->outcome.matched |= watch_matches();
+        watch_tell_pool(&sink->pool);
     if (sink)
         describe(name, sink);
     *slot_for(text) = name;

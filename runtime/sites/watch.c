@@ -15,7 +15,7 @@ struct watches {
 
 static struct watches watches;
 static _Atomic bool has_watches;
-static _Atomic uint64_t matches;
+static _Atomic uint64_t matches, overruled;
 static spin_lock lock;
 static locale_t plain_locale;
 
@@ -39,7 +39,7 @@ bool watch_configure(const option_triggers *triggers)
     struct watches old = watches;
     watches = fresh;
     has_watches = fresh.count;
-    matches = 0;
+    matches = overruled = 0;
     spin_release(&lock);
     free_sets(&old);
     return made;
@@ -48,19 +48,21 @@ bool watch_configure(const option_triggers *triggers)
 static uint8_t flags_for(const char *name)
 {
     uint8_t flags = 0;
-    uint64_t least = UINT64_MAX;
+    uint64_t least = UINT64_MAX, matching = 0;
     spin_take(&lock);
     /* In other locales fnmatch() may call malloc(), or load a library. */
     locale_t programs = uselocale(plain_locale);
     for (size_t i = 0; i < watches.count; i++) {
         if (!glob_set_match(watches.sets[i], name))
             continue;
-        matches |= 1ULL << i;
+        matching |= 1ULL << i;
         if (watches.ns[i] < least) {
             least = watches.ns[i];
             flags = (uint8_t)(ID_WATCHED | i << ID_TRIGGER_SHIFT);
         }
     }
+    matches |= matching;
+    overruled |= matching & ~(1ULL << (flags >> ID_TRIGGER_SHIFT));
     uselocale(programs);
     spin_release(&lock);
     return flags;
@@ -73,9 +75,10 @@ bool watch_classify(uint32_t id, const char *name)
     return flags;
 }
 
-uint64_t watch_matches(void)
+void watch_tell_pool(struct pool *pool)
 {
-    return matches;
+    *pool->header->outcome.matched |= matches;
+    pool->header->outcome.shared_triggers |= overruled;
 }
 
 void watch_after_fork(void)

@@ -96,6 +96,8 @@ void say_run_outcome(const struct run_outcome *run)
     say_warnings(run->pool);
     if (pool_clock(run->pool).ticks_per_second && outcome_unmatched(run->pool, run->options, words))
         say("%s", words);
+    if (outcome_uncalled(run->pool, run->options, words))
+        say("%s", words);
     if (outcome_triggers(run->pool, run->path, words))
         say("%s", words);
     if (outcome_unseen_ends(run->pool, run->options, words))

@@ -3,6 +3,7 @@
 #include "fdr/pool/clock.h"
 #include "fdr/pool/files/recover.h"
 #include "fdr/pool/walk.h"
+#include "fdr/protocol/outcome.h"
 #include "tools/base/flags.h"
 #include "tools/base/human.h"
 #include "tools/base/message.h"
@@ -216,6 +217,19 @@ static void text_triggers(struct text *text, const struct pool *pool)
                     output_trouble(outcome->slow_file_error));
 }
 
+static void text_notes(struct text *text, const struct remote *remote)
+{
+    bool (*const notes[])(const struct pool *, const struct options *, char *) = {outcome_unmatched,
+                                                                                  outcome_uncalled};
+    char words[OUTCOME_SIZE];
+    for (size_t i = 0; i < sizeof notes / sizeof *notes; i++) {
+        if (notes[i](&remote->pool, &remote->options, words)) {
+            text_put(text, "\nnote       ");
+            text_printable(text, bytes_of(words));
+        }
+    }
+}
+
 int status_command(int argc, char **argv)
 {
     static const struct usage usage = {
@@ -239,6 +253,7 @@ int status_command(int argc, char **argv)
         text_functions(&text, remote.pool.header->orders.report);
     text_calls(&text, &remote.pool);
     text_triggers(&text, &remote.pool);
+    text_notes(&text, &remote);
     text_put(&text, "\n");
     return print(&text);
 }

@@ -145,11 +145,10 @@ void remote_open(struct remote *remote, const char *pid_text)
     pool_follow_clock(&remote->pool);
     if (pool_has_ended(&remote->pool))
         fail(EXIT_FAILURE, "the recording of process %d has ended", pid);
-    struct options options = {0};
+    remote->options = (struct options){0};
     remote->options_text = pool_options_text(&remote->pool);
-    if (!options_parse_plainly(&options, remote->options_text) || !options.control)
+    if (!options_parse_plainly(&remote->options, remote->options_text) || !remote->options.control)
         refuse_uncontrolled(pid);
-    options_free(&options);
 }
 
 /* The process that was named, or else any that follows orders. */

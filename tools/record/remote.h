@@ -13,6 +13,7 @@ struct remote {
     int fd;
     ino_t inode;
     char *options_text;
+    struct options options;
 };
 
 /* `pid_text` names any process of a recording that has the option `control`, or its recorder. */

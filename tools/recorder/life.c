@@ -6,6 +6,7 @@
 #include "fdr/pool/recorder.h"
 #include "fdr/protocol/orders.h"
 #include "fdr/protocol/pool_options.h"
+#include "fdr/protocol/slow_calls.h"
 #include "tools/recorder/answers.h"
 #include "tools/recorder/keeper.h"
 #include "tools/recorder/saver.h"
@@ -66,7 +67,9 @@ int recorder_open(struct recorder *recorder, struct store_request request)
     show_own_death(&pool->header->recorder.tid);
     if ((recorder->watch_fd = store_reopen(store)) < 0 || store->presence_fd < 0)
         error = -EPIPE;
-    else if (!pool_add_options(pool, &recorder->options))
+    else if (!pool_add_options(pool, &recorder->options) ||
+             (recorder->options.triggers.globs.count &&
+              !slow_calls_prepare(pool, (uint32_t)options_trigger_files(&recorder->options))))
         error = -ENOMEM;
     if (error)
         store_cancel(store);

@@ -84,14 +84,14 @@ static void note_failure(struct recorder *recorder, const char *path, int error)
     pool_add_text_block(&recorder->pool, FDR_BLOCK_WARNING, NULL, 0, text);
 }
 
-static void save(struct recorder *recorder, struct saved_call *place)
+static void save(struct recorder *recorder, struct saved_call *place, const struct slow_call *slow)
 {
-    const struct fdr_trigger_block *call = &place->call;
+    const struct fdr_trigger_block *call = &slow->call;
     struct save_request request = {.since = call->start_ticks,
                                    .until = call->end_ticks,
                                    .end_ticks = call->end_ticks,
                                    .spares_disk = true,
-                                   .trigger = call};
+                                   .slow = slow};
     char path[PATH_MAX];
     struct output_draft draft;
     pool_check_clock(&recorder->pool);
@@ -118,11 +118,11 @@ static uint32_t save_queued(struct recorder *recorder)
     pthread_mutex_lock(&lock);
     uint32_t queued = recorder->pool.header->slow_calls.queued;
     for (uint32_t i = 0; i < options_trigger_files(&recorder->options); i++) {
-        struct fdr_trigger_block call;
-        if (slow_call_at(&recorder->pool, i, &call) &&
-            memcmp(&call, &saved[i].call, sizeof call) != 0) {
-            saved[i].call = call;
-            save(recorder, &saved[i]);
+        struct slow_call slow;
+        if (slow_call_at(&recorder->pool, i, &slow) &&
+            memcmp(&slow.call, &saved[i].call, sizeof slow.call) != 0) {
+            saved[i].call = slow.call;
+            save(recorder, &saved[i], &slow);
         }
     }
     slow_calls_handled(&recorder->pool, queued);

@@ -100,6 +100,26 @@ uint64_t piece_first_ticks(const struct pool_piece *piece)
     return rest.ticks;
 }
 
+void write_jump_if_any(struct fdr_writer *writer, uint64_t ticks, uint32_t open_id)
+{
+    struct timed_record jump = {fdr_note(ticks, FDR_NOTE_JUMP, 1),
+                                fdr_function(open_id & ~OPEN_ID_JUMPED, FDR_TAIL_EXIT, 0)};
+    if (open_id & OPEN_ID_JUMPED)
+        fdr_write_records(writer, &jump, sizeof jump);
+}
+
+void write_carried(struct fdr_writer *writer, uint64_t ticks, const uint32_t *ids, uint32_t count)
+{
+    struct fdr_tsc_wrap note = fdr_note(ticks, FDR_NOTE_CARRIED, count);
+    if (count)
+        fdr_write_records(writer, &note, sizeof note);
+    for (uint32_t i = 0; i < count; i++) {
+        struct fdr_function entry = fdr_function(ids[i] & ~OPEN_ID_JUMPED, FDR_ENTER, 0);
+        fdr_write_records(writer, &entry, sizeof entry);
+        write_jump_if_any(writer, ticks, ids[i]);
+    }
+}
+
 void write_thread_start(struct fdr_writer *writer, const struct pool_piece *first, uint64_t origin,
                         const uint32_t *carried, uint32_t carried_count)
 {
@@ -109,18 +129,7 @@ void write_thread_start(struct fdr_writer *writer, const struct pool_piece *firs
     if (!carried_count)
         return;
     fdr_write_thread(writer, &segment->thread, first->ticks, segment->cpu);
-    struct fdr_tsc_wrap note = fdr_note(first->ticks, FDR_NOTE_CARRIED, carried_count);
-    fdr_write_records(writer, &note, sizeof note);
-    for (uint32_t i = 0; i < carried_count; i++) {
-        uint32_t id = carried[i] & ~OPEN_ID_JUMPED;
-        struct FDR_PACKED {
-            struct fdr_function entry;
-            struct fdr_tsc_wrap jump;
-            struct fdr_function exit;
-        } call = {fdr_function(id, FDR_ENTER, 0), fdr_note(first->ticks, FDR_NOTE_JUMP, 1),
-                  fdr_function(id, FDR_TAIL_EXIT, 0)};
-        fdr_write_records(writer, &call, id == carried[i] ? sizeof call.entry : sizeof call);
-    }
+    write_carried(writer, first->ticks, carried, carried_count);
 }
 
 void write_piece(struct fdr_writer *writer, const struct pool_piece *piece)

@@ -33,6 +33,18 @@ uint64_t piece_first_ticks(const struct pool_piece *piece);
 void write_thread_start(struct fdr_writer *writer, const struct pool_piece *first, uint64_t origin,
                         const uint32_t *carried, uint32_t carried_count);
 
+/* Marks the innermost open call as having made its tail call, if its id says so. */
+void write_jump_if_any(struct fdr_writer *writer, uint64_t ticks, uint32_t open_id);
+
+/* Entries of calls that began at an unknown time before this one. */
+void write_carried(struct fdr_writer *writer, uint64_t ticks, const uint32_t *ids, uint32_t count);
+
+/* An entry or an exit that says its own time. */
+struct FDR_PACKED timed_record {
+    struct fdr_tsc_wrap time;
+    struct fdr_function function;
+};
+
 void write_piece(struct fdr_writer *writer, const struct pool_piece *piece);
 
 /* Adds the pool's counts of losses to the summary, and ends the log. Returns 0 or -errno. */

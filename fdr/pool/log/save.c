@@ -2,6 +2,7 @@
 
 #include "fdr/base/output.h"
 #include "fdr/pool/clock.h"
+#include "fdr/pool/log/outline.h"
 #include "fdr/pool/log/pieces.h"
 #include "fdr/pool/snapshot.h"
 
@@ -149,7 +150,27 @@ static void abandon_open_calls(struct pool_writer *out, struct history history, 
     }
 }
 
-static void write_history(struct pool_writer *out, const struct pool *pool, struct history history,
+/* Writes the calls that are open at the track's first record in the window. Returns how many. */
+static uint32_t write_beginning(struct fdr_writer *writer, struct pool_piece edge, uint64_t origin,
+                                const struct save_request *request, const struct stack *stack)
+{
+    const struct slow_call *slow = request->slow;
+    struct outline_end end = {edge.ticks, ids_of(stack), stack->depth};
+    if (slow && slow->call.thread_serial == edge.serial && outline_fits(slow, end)) {
+        edge.ticks = request->since;
+        write_thread_start(writer, &edge, origin, end.open_ids, slow->depth);
+        fdr_write_thread(writer, &edge.segment->thread, edge.ticks, edge.segment->cpu);
+        return slow->depth + outline_write(writer, slow, end);
+    }
+    /* Carried calls stand at the window's edge, though the record before it may be far older. */
+    if (stack->depth)
+        edge.ticks = MAX(edge.ticks, request->since);
+    write_thread_start(writer, &edge, origin, end.open_ids, stack->depth);
+    return stack->depth;
+}
+
+/* Returns false if some of the track's records in the window have been overwritten. */
+static bool write_history(struct pool_writer *out, const struct pool *pool, struct history history,
                           uint64_t overwritten_until, uint64_t origin,
                           const struct save_request *request, struct stack *stack,
                           struct log_totals *totals)
@@ -167,8 +188,9 @@ static void write_history(struct pool_writer *out, const struct pool *pool, stru
         for (const struct pool_piece *piece = first; piece <= last; piece++)
             if (piece->segment->last_ticks >= request->since)
                 totals->summary.overwritten_calls += piece->calls;
-        return;
+        return newest->last_ticks < request->since && !progress_depth(newest->final);
     }
+    bool is_whole = !first->sequence || first->ticks <= request->since;
     *first = window_start(history, request->since, stack);
     if (request->until) {
         struct pool_piece rest = replay(*last, request->until + 1, NULL);
@@ -179,7 +201,7 @@ static void write_history(struct pool_writer *out, const struct pool *pool, stru
     for (const struct pool_piece *piece = first; piece <= last; piece++)
         silent = silent && !piece->size;
     if (silent && (!stack->depth || broken_off))
-        return;
+        return is_whole;
     if (stack->depth > first->listed)
         name_deep_calls(history, stack, first->listed);
     drop_nameless(stack);
@@ -189,12 +211,8 @@ static void write_history(struct pool_writer *out, const struct pool *pool, stru
 
     write_process(out, newest);
     write_thread_name(writer, &newest->thread);
-    /* Carried calls stand at the window's edge, though the record before it may be far older. */
-    struct pool_piece edge = *first;
-    edge.ticks = stack->depth ? MAX(first->ticks, request->since) : first->ticks;
-    write_thread_start(writer, &edge, origin, ids_of(stack), stack->depth);
     totals->threads++;
-    totals->calls += stack->depth;
+    totals->calls += write_beginning(writer, *first, origin, request, stack);
     for (const struct pool_piece *piece = first; piece <= last; piece++) {
         struct pool_piece changed = *piece;
         stack->failed |= !xray_ids_change(&out->xray_ids, &changed);
@@ -203,6 +221,7 @@ static void write_history(struct pool_writer *out, const struct pool *pool, stru
     }
     if (broken_off)
         abandon_open_calls(out, history, stack);
+    return is_whole;
 }
 
 static uint64_t find_origin(const struct pool_snapshot *snapshot,
@@ -227,26 +246,27 @@ static int write_snapshot(struct pool_writer *out, const struct pool *pool,
 {
     struct stack stack = {0};
     uint64_t overwritten_calls = 0;
-    /* A window that the ring still covers lacks nothing. */
-    if (snapshot->overwritten_until >= request->since)
-        overwritten_calls = snapshot->overwritten_calls;
+    bool is_whole = true;
     /* Names first, so that a log that is cut short still has them. */
     write_new_blocks(out, pool);
     if (snapshot->count) {
-        uint64_t origin = find_origin(snapshot, request, &stack);
+        uint64_t origin = request->slow ? request->since : find_origin(snapshot, request, &stack);
         for (struct pool_piece *at = snapshot->pieces, *end = at + snapshot->count; at < end;) {
             struct history history = next_history(&at, end, request, &overwritten_calls);
             if (history.first < history.end)
-                write_history(out, pool, history, snapshot->overwritten_until, origin, request,
-                              &stack, totals);
+                is_whole &= write_history(out, pool, history, snapshot->overwritten_until, origin,
+                                          request, &stack, totals);
         }
     }
     scratch_free(&stack.memory);
     if (stack.failed)
         return -ENOMEM;
-    if (request->trigger)
-        fdr_write_block(&out->writer, FDR_BLOCK_TRIGGER, request->trigger,
-                        sizeof *request->trigger);
+    if (request->slow)
+        fdr_write_block(&out->writer, FDR_BLOCK_TRIGGER, &request->slow->call,
+                        sizeof request->slow->call);
+    /* What was overwritten before or after a window is not missing from it. */
+    if (snapshot->overwritten_until >= request->since && !(is_whole && request->slow))
+        overwritten_calls += snapshot->overwritten_calls;
     totals->summary.end_ticks = request->end_ticks;
     totals->summary.overwritten_calls += overwritten_calls;
     totals->summary.flags = request->recovered ? FDR_SUMMARY_RECOVERED : 0;

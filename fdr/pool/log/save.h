@@ -5,6 +5,22 @@
 
 #include "fdr/pool/pool.h"
 
+/* `depth` is how many calls are open around it. */
+struct slow_child {
+    uint64_t start_ticks, end_ticks;
+    uint32_t id, depth;
+};
+
+enum { SLOW_CHILDREN = 32 };
+
+/* A call that has fired a trigger, and the longest calls within it, in any order. */
+struct slow_call {
+    struct fdr_trigger_block call;
+    uint32_t depth;
+    uint64_t child_count;
+    struct slow_child children[SLOW_CHILDREN];
+};
+
 struct save_request {
     uint64_t since, until; /* Ticks; 0 for no bound. */
     uint64_t end_ticks;    /* How long open calls are known to have lasted; 0 for until now. */
@@ -12,7 +28,7 @@ struct save_request {
     bool spares_disk;      /* Rather fail than fill the disk. */
     bool recovered;        /* From a ring's file, whose end is unknown. */
     bool died;
-    const struct fdr_trigger_block *trigger;
+    const struct slow_call *slow;
 };
 
 /* Writes what the pool holds to an empty file, as a whole log with one buffer for each track, while

@@ -10,12 +10,6 @@ struct kept_piece {
     _Alignas(struct pool_segment) uint8_t bytes[];
 };
 
-/* An entry, a jump or an exit, with its time, as it goes into the log. */
-struct FDR_PACKED half {
-    struct fdr_tsc_wrap time;
-    struct fdr_function function;
-};
-
 /* What is left of one track's dropped pieces: exits of earlier calls, and then entries. */
 struct halves {
     uint8_t *bytes;
@@ -48,8 +42,8 @@ static bool add_bytes(struct halves *halves, const void *bytes, uint32_t size)
 static bool add_half(struct halves *halves, const struct fdr_record *record,
                      enum fdr_function_kind kind, enum fdr_note note)
 {
-    struct half half = {fdr_note(record->ticks, note, note != FDR_NOTE_NONE),
-                        fdr_function(record->id, kind, 0)};
+    struct timed_record half = {fdr_note(record->ticks, note, note != FDR_NOTE_NONE),
+                                fdr_function(record->id, kind, 0)};
     if (!record_exits(record) || !record->has_jumped)
         return add_bytes(halves, &half, sizeof half);
     struct fdr_tsc_wrap notes[] = {half.time,
@@ -61,8 +55,9 @@ static void remove_last_call(struct halves *halves)
 {
     halves->entries--;
     do
-        halves->size -= sizeof(struct half);
-    while (((const struct half *)(halves->bytes + halves->size))->time.note == FDR_NOTE_JUMP);
+        halves->size -= sizeof(struct timed_record);
+    while (((const struct timed_record *)(halves->bytes + halves->size))->time.note ==
+           FDR_NOTE_JUMP);
 }
 
 static void follow(struct tail *tail, struct halves *halves, struct pool_piece rest)
@@ -152,7 +147,7 @@ static struct pool_piece piece_of(const struct halves *halves, uint32_t serial)
 {
     return (struct pool_piece){.segment = (const void *)halves->segment,
                                .records = halves->bytes,
-                               .ticks = ((const struct half *)halves->bytes)->time.ticks,
+                               .ticks = ((const struct timed_record *)halves->bytes)->time.ticks,
                                .size = halves->size,
                                .calls = halves->entries,
                                .serial = serial};

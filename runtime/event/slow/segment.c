@@ -191,7 +191,8 @@ static bool open_segment(struct track *track, uint32_t size)
         track->retry_ticks = ticks_now() + fdr_clock_ticks(&sink->clock, RETRY_NS);
         return false;
     }
-    uint64_t start = MAX(event_ticks(track), track->finished_ticks + 1);
+    /* A track's segments leave no time out, so a window always finds its open calls. */
+    uint64_t start = track->finished_ticks ? track->finished_ticks + 1 : event_ticks(track);
     *place.segment = (struct pool_segment){
         .progress = records + depth * PROGRESS_DEPTH,
         .last_ticks = start,

@@ -5,10 +5,8 @@
 #include "runtime/event/slow/segment.h"
 #include "runtime/event/slow/shadow.h"
 
-#include <fcntl.h>
 #include <linux/rseq.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -143,35 +141,6 @@ void threads_start(void)
         main_thread = pthread_self();
         thread_meet();
     }
-}
-
-static void refresh_name(struct track *track)
-{
-    char path[64], name[THREAD_NAME_SIZE] = {0};
-    int32_t tid = track->identity.tid;
-    snprintf(path, sizeof path, "/proc/self/task/%d/comm", tid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    ssize_t size = read(fd, name, sizeof name);
-    close(fd);
-    /* A locked track is about to read its own name. */
-    if (size <= 0 || !spin_try(&track->lock))
-        return;
-    name[size - 1] = '\0';
-    const struct sink *sink = atomic_load(&process.sink);
-    if (sink && track->epoch == sink->epoch && track->identity.tid == tid) {
-        memcpy(track->identity.name, name, sizeof name);
-        memcpy(track->segment->thread.name, name, sizeof name);
-    }
-    track_unlock(track);
-}
-
-void threads_refresh_names(void)
-{
-    FOR_EACH_TRACK(track)
-        if (track->epoch == PEEK(*process.epoch) && track->chunk && !track->is_fiber)
-            refresh_name(track);
 }
 
 void threads_forget_all(void)

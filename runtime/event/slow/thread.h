@@ -23,9 +23,6 @@ void thread_release(struct track *track);
 
 bool thread_is_vfork_child(void);
 
-/* Gives running threads' segments the names that the threads have now. */
-void threads_refresh_names(void);
-
 /* In a forked child, where only the calling thread is left. */
 void threads_forget_all(void);
 

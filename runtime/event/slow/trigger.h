@@ -1,9 +1,14 @@
-/* Notices the calls that take longer than a trigger allows. Context: the slow path, with the track
- * locked. */
+/* Notices the calls that take longer than a trigger allows. */
 #ifndef RUNTIME_EVENT_SLOW_TRIGGER_H
 #define RUNTIME_EVENT_SLOW_TRIGGER_H
 
 #include "runtime/event/track.h"
+
+/* Context for these: as a sink goes into use, or out of it. */
+void trigger_arm(struct sink *sink, const struct options *options);
+void trigger_disarm(void);
+
+/* Context for these: the slow path, with the track locked. */
 
 /* From when on a trigger may want the track's records; or 0. */
 uint64_t trigger_watched_since(const struct track *track);

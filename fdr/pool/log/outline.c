@@ -1,0 +1,76 @@
+#include "fdr/pool/log/outline.h"
+
+#include "fdr/pool/log/pieces.h"
+
+static bool is_open_at(const struct slow_child *call, struct outline_end end)
+{
+    return call->start_ticks < end.ticks && call->end_ticks >= end.ticks &&
+           call->depth < end.depth && (end.open_ids[call->depth] & ~OPEN_ID_JUMPED) == call->id;
+}
+
+static struct slow_child as_child(const struct slow_call *slow)
+{
+    return (struct slow_child){slow->call.start_ticks, slow->call.end_ticks, slow->call.id,
+                               slow->depth};
+}
+
+bool outline_fits(const struct slow_call *slow, struct outline_end end)
+{
+    struct slow_child call = as_child(slow);
+    return is_open_at(&call, end);
+}
+
+static void write_at(struct fdr_writer *writer, uint64_t ticks, uint32_t id,
+                     enum fdr_function_kind kind)
+{
+    struct timed_record record = {fdr_note(ticks, FDR_NOTE_NONE, 0), fdr_function(id, kind, 0)};
+    fdr_write_records(writer, &record, sizeof record);
+}
+
+/* The first of the call's own children that begins at `ticks` or later, and before the end. */
+static const struct slow_child *next_child(const struct slow_call *slow,
+                                           const struct slow_child *parent, uint64_t ticks,
+                                           struct outline_end end, uint32_t *taken)
+{
+    const struct slow_child *next = NULL;
+    for (const struct slow_child *child = slow->children;
+         child < slow->children + slow->child_count; child++) {
+        bool has_ended = child->start_ticks <= child->end_ticks && child->end_ticks < end.ticks;
+        if (!(*taken >> (child - slow->children) & 1) && child->depth == parent->depth + 1 &&
+            child->start_ticks >= ticks && child->end_ticks <= parent->end_ticks && child->id &&
+            (has_ended || is_open_at(child, end)) &&
+            (!next || child->start_ticks < next->start_ticks))
+            next = child;
+    }
+    if (next)
+        *taken |= 1U << (next - slow->children);
+    return next;
+}
+
+uint32_t outline_write(struct fdr_writer *writer, const struct slow_call *slow,
+                       struct outline_end end)
+{
+    struct slow_child open[SLOW_CHILDREN + 1] = {as_child(slow)}, *top = open;
+    uint64_t ticks = top->start_ticks;
+    uint32_t calls = 1, taken = 0;
+    write_at(writer, ticks, top->id, FDR_ENTER);
+    for (;;) {
+        const struct slow_child *child = next_child(slow, top, ticks, end, &taken);
+        if (child) {
+            if (child->end_ticks >= end.ticks)
+                write_jump_if_any(writer, child->start_ticks, end.open_ids[top->depth]);
+            *++top = *child;
+            write_at(writer, ticks = child->start_ticks, child->id, FDR_ENTER);
+            calls++;
+        } else if (top->end_ticks < end.ticks) {
+            write_at(writer, ticks = top->end_ticks, top->id, FDR_EXIT);
+            top--;
+        } else {
+            break;
+        }
+    }
+    write_jump_if_any(writer, end.ticks, end.open_ids[top->depth]);
+    uint32_t known = top->depth + 1;
+    write_carried(writer, end.ticks, end.open_ids + known, end.depth - known);
+    return calls + end.depth - known;
+}
