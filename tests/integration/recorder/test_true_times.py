@@ -46,13 +46,12 @@ def test_a_counter_that_the_kernel_distrusts_is_not_used(program, how, current, 
 
 def test_the_wall_clock_follows_the_anchors():
     second, hour = 10**9, 3600 * 10**9
-    clocks = [
-        block(b"CLCK", struct.pack("<3Q", second, hour, 0)),
+    anchors = [
         block(b"ANCH", struct.pack("<3Q", 11 * second, 2 * hour, 0)),
         block(b"ANCH", struct.pack("<3Q", 21 * second, 3 * hour, 0)),
     ]
     calls = segment(12 * second, call(1)) + segment(23 * second, call(2))
-    log = save(luge_log(*clocks, names(["early", "late"]), buffer(calls, None)))
+    log = save(luge_log(*anchors, names(["early", "late"]), buffer(calls, None), epoch_ns=hour))
     replay = luge("replay", "--wall-clock", log, env={"TZ": "UTC"}).stdout
     assert re.search(r"02:00:01.*early\n.*03:00:02.*late", replay)
     late = luge("replay", "--from", "03:00:01", log, env={"TZ": "UTC"}).stdout
@@ -63,8 +62,7 @@ def test_a_slow_call_that_outgrows_the_ring_keeps_its_length_and_children(progra
     options = "ring=1M trigger=request>30ms"
     trace = program("times").trace("outgrows_the_ring", how=how, options=options, log="*slow*")
     paths = {path.split("request", 1)[1]: n for path, n in trace.paths.items() if "request" in path}
-    del paths["/flood/<tiny" if "/flood/<tiny" in paths else "/flood/tiny"]
-    paths.pop("/flood/tiny", None)
+    paths = {path: n for path, n in paths.items() if not path.endswith("tiny")}
     assert paths == {"": 1, "/culprit": 1, "/culprit/nap": 2, "/flood": 2}
     request, culprit = trace.only("request"), trace.only("culprit")
     assert request.label == "request" and request.parent.name == "serve"
