@@ -92,11 +92,12 @@ bool eviction_is_pinned(const struct pool *pool, const struct pool_chunk *chunk,
 
 /* Chunks are otherwise taken in the cursor's order, and so age in that order. A shared one may
  * have got its newest records just ahead of the cursor. */
-static bool was_just_shared(const struct pool *pool, const struct pool_chunk *chunk)
+static bool was_just_shared(const struct pool *pool, const struct pool_chunk *chunk,
+                            bool claimer_is_busy)
 {
-    uint32_t count = pool->shape.chunk_count;
+    uint32_t count = pool->shape.chunk_count, steps = claimer_is_busy ? count / 2 : count - 1;
     return PEEK(chunk->has_last_calls) &&
-           (uint32_t)PEEK(pool->header->eviction.cursor) - PEEK(chunk->sealed_at) < count - 1;
+           (uint32_t)PEEK(pool->header->eviction.cursor) - PEEK(chunk->sealed_at) < steps;
 }
 
 /* With one chunk in `part` spared, the evictions of a lap pay the debt off exactly. */
@@ -116,7 +117,9 @@ bool eviction_spares(struct pool *pool, const struct pool_chunk *chunk,
     uint64_t newest = PEEK(share->newest), watched_since = PEEK(share->watched_since);
     bool runs = newest >> 32 == PEEK(chunk->track) && is_in_use(pool, share, newest);
     uint32_t rank = (uint32_t)newest - PEEK(chunk->number), size = share_size(pool);
-    if ((runs && rank < size) || eviction_is_on_hold(pool, chunk) || was_just_shared(pool, chunk))
+    bool claimer_is_busy = !claim->may_share && claim->number >= size;
+    if ((runs && rank < size) || eviction_is_on_hold(pool, chunk) ||
+        was_just_shared(pool, chunk, claimer_is_busy))
         return true;
     if (runs && watched_since && PEEK(chunk->sealed_ticks) >= watched_since &&
         rank < pool->shape.chunk_count / WATCHED_PART)
@@ -126,8 +129,7 @@ bool eviction_spares(struct pool *pool, const struct pool_chunk *chunk,
     bool is_last =
         PEEK(chunk->has_last_calls) || (!runs && rank < size_after_end(pool, share, size));
     /* Tracks that write little have to be able to replace each other's last calls. */
-    return is_last && !claim->may_share && claim->number >= size &&
-           borrow(pool, &eviction->last_calls_debt, LAST_CALLS_PART);
+    return is_last && claimer_is_busy && borrow(pool, &eviction->last_calls_debt, LAST_CALLS_PART);
 }
 
 void eviction_pay_debts(struct pool *pool)

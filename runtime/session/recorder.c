@@ -117,7 +117,8 @@ int recorder_start(struct session *session, const struct options *options, const
                    !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) &&
                    !spawn_recorder(path, sockets[1], variable);
     if (sockets[1] >= 0) {
-        close(sockets[1]);
+        /* While we hold its end, we would not notice that the recorder is gone. */
+        started &= !close(sockets[1]);
         limit_waiting(sockets[0], START_PATIENCE_MS);
     }
     /* The zero at its end tells the recorder that it has the whole text. */

@@ -18,6 +18,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 /* The thread looks this often whether the recorder has died. */
 #define LOOK_NS NS_PER_SECOND
@@ -121,6 +122,14 @@ static void *run(void *epoch)
     return NULL;
 }
 
+/* glibc ends the process if a sandbox refuses a new thread the rseq call that the main thread got.
+ * With these arguments the kernel itself answers EINVAL. */
+static bool new_thread_would_abort(void)
+{
+    extern const unsigned __rseq_size __attribute__((weak));
+    return &__rseq_size && __rseq_size && syscall(SYS_rseq, NULL, 0, 0, 0) && errno != EINVAL;
+}
+
 static int launch(void *unused)
 {
     (void)unused;
@@ -135,7 +144,9 @@ static int launch(void *unused)
     pthread_attr_getstacksize(&attributes, &stack_size);
     pthread_attr_setstacksize(&attributes, stack_size + OWN_STACK_SIZE);
     threads++;
-    int error = pthread_create(&thread, &attributes, run, (void *)(uintptr_t)job);
+    int error = new_thread_would_abort()
+                    ? EPERM
+                    : pthread_create(&thread, &attributes, run, (void *)(uintptr_t)job);
     pthread_attr_destroy(&attributes);
     if (error) {
         threads--;

@@ -269,8 +269,11 @@ static int publish(struct store *store, struct pool *pool, struct output_draft *
     /* If the ring was deleted, a later recording may have the name by now. */
     bool is_ours = find_ring(store, ring) || !output_has_users(store->path);
     int fd = dup(draft->fd);
-    if (!error && is_ours && draft->name[0] && !output_is_own(store, pool))
+    if (!error && is_ours && draft->name[0] && !output_is_own(store, pool)) {
+        /* It may be our own file, which someone has written over. */
+        flock(store->output_fd, LOCK_UN);
         error = output_set_aside(store->path);
+    }
     error = output_publish(draft, error, is_ours);
     if (!error && fd >= 0)
         link_note_output(pool, fd);

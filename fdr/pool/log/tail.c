@@ -1,5 +1,7 @@
 #include "fdr/pool/log/tail.h"
 
+#include "fdr/pool/log/pieces.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>

@@ -37,9 +37,10 @@ def test_nothing_is_dropped_while_the_calls_fit(program, how, kind):
 
 
 def test_threads_that_lose_their_chunks_lose_no_calls(program):
-    trace = program("crowds").trace("takes_turns", 600, how="env")
-    assert trace.paths == {"round_of": 24_000, "round_of/hello": 24_000, "round_of/work": 960_000}
-    assert not trace.losses
+    program("crowds").run("takes_turns", 600, how="env")
+    trace = Trace(LOG, "--skip", "work")
+    assert trace.paths == {"round_of": 24_000, "round_of/hello": 24_000} and not trace.losses
+    assert count_calls(LOG)[0]["work"] == 960_000
 
 
 @pytest.mark.parametrize("ring", ["64K", "1M"])
@@ -63,6 +64,8 @@ def test_threads_have_their_latest_names_after_a_crash(program, how):
 @pytest.mark.full
 def test_processes_of_other_pid_namespaces_get_tracks_of_their_own(program):
     sandboxed = f"unshare -rpf {program('times').path} naps"
-    closing = luge("record", "--", "sh", "-c", f"{sandboxed} & {sandboxed}; {sandboxed}; wait").stderr
+    closing = luge(
+        "record", "--", "sh", "-c", f"{sandboxed} & {sandboxed}; {sandboxed}; wait"
+    ).stderr
     assert re.search("3 calls on 3 threads", closing)
     assert list(Trace(LOG).by_pid().values()) == [{"nap": 1}] * 3

@@ -126,7 +126,13 @@ def test_a_ring_of_each_format_reads_whole(number):
     Path(LOG).write_bytes(gzip.decompress((ROOT / f"tests/logs/ring-{number}.gz").read_bytes()))
     assert Path(LOG).read_bytes()[:12] == b"LUGERING" + bytes([number, 0, 0, 0])
     trace = Trace(LOG)
-    assert trace.paths == {"life>": 1, "life>/work": 100, "life>/doomed>": 1, "work": 30, "stuck>": 3}
+    assert trace.paths == {
+        "life>": 1,
+        "life>/work": 100,
+        "life>/doomed>": 1,
+        "work": 30,
+        "stuck>": 3,
+    }
     assert set(trace.metadata("process_name").values()) == {"death"} and not trace.losses
 
 

@@ -26,7 +26,9 @@ def numbers():
 def test_the_program_runs_on_whichever_call_is_refused(program, when, part):
     known = numbers()
     for name in sorted(known.keys() & CALLS)[part::4]:
-        result = program("filtered").run("comes_through", known[name], when, status=None, timeout=60)
+        result = program("filtered").run(
+            "comes_through", known[name], when, status=None, timeout=60
+        )
         assert result.returncode == 42, f"{name}: {result.stderr}"
 
 

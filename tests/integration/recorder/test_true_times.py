@@ -33,12 +33,16 @@ def test_a_counter_that_steps_back(program, how, step):
         ("kvm-clock", "kvm-clock tsc", True),
     ],
 )
-def test_a_counter_that_the_kernel_distrusts_is_not_used(program, how, current, available, is_trusted):
+def test_a_counter_that_the_kernel_distrusts_is_not_used(
+    program, how, current, available, is_trusted
+):
     os.mkdir("source")
     Path("source/current_clocksource").write_text(f"{current}\n")
     Path("source/available_clocksource").write_text(f"{available} \n")
     script = 'mount --bind source /sys/devices/system/clocksource/clocksource0 && "$@"'
-    result = run("unshare", "-rm", "sh", "-c", script, "sh", *program("times").command("naps", how=how))
+    result = run(
+        "unshare", "-rm", "sh", "-c", script, "sh", *program("times").command("naps", how=how)
+    )
     (rate,) = struct.unpack_from("<Q", Path(LOG).read_bytes(), 8)
     assert (rate != 10**9) == is_trusted or os.uname().machine != "x86_64"
     assert 19.9e6 < Trace(LOG).only("nap").duration < int(result.stdout.split("=")[1]) * 1.001

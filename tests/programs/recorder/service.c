@@ -71,8 +71,8 @@ UNTRACED void ask(int number, char kind)
     close(staff[number].socket);
 }
 
-/* For each character read: 'r' is a request to each worker and 'f' a flood, 's' is a slow request to
- * the first and 'k' a fatal one, and 'h' replaces them all. */
+/* For each character read: 'r' is a request to each worker and 'f' a flood, 's' is a slow request
+ * to the first and 'k' a fatal one, and 'h' replaces them all. */
 SCENARIO(serves)
 {
     for (int i = 0; i < WORKERS; i++)
@@ -132,8 +132,8 @@ SCENARIO(moves_and_executes)
     char *program = realpath(*command_line, NULL), command[4096];
     work();
     EXPECT(!chdir("/") && (!given("drops_root") || (!setgid(NOBODY) && !setuid(NOBODY))));
-    snprintf(command, sizeof command, "%s '%s' runs_once; true", given("apart") ? "unshare -rn" : "",
-             program);
+    snprintf(command, sizeof command, "%s '%s' runs_once; true",
+             given("apart") ? "unshare -rn" : "", program);
     if (given("directly"))
         execl(program, program, "runs_once", NULL);
     EXPECT(!system(command));
@@ -207,8 +207,12 @@ SCENARIO(kills_busy_children)
         kill(child, SIGKILL);
         waitpid(child, NULL, 0);
     }
-    REPEAT(1000000)
-        parse();
+    /* The recorder looks for the dead once a second. */
+    for (int round = 0; round < 25; round++) {
+        usleep(100000);
+        REPEAT(20000)
+            parse();
+    }
 }
 
 UNTRACED void *serve_slowly(void *unused)

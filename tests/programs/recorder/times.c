@@ -87,7 +87,8 @@ TRACED void slow(void)
 
 SCENARIO(slow_among_busy_threads)
 {
-    pthread_t threads[] = {start_thread(keep_busy), start_thread(keep_busy), start_thread(keep_busy)};
+    pthread_t threads[] = {start_thread(keep_busy), start_thread(keep_busy),
+                           start_thread(keep_busy)};
     REPEAT(3)
         sem_wait(&workers.started);
     REPEAT(20) {
