@@ -35,14 +35,25 @@ static bool settle_quickly(uint32_t id, uintptr_t frame)
     return settled;
 }
 
-__attribute__((noinline)) static void enter_otherwise(uint32_t id, uintptr_t frame,
-                                                      bool has_argument, uint64_t argument)
+__attribute__((noinline, cold)) static void enter_slowly(uint32_t id, uintptr_t frame,
+                                                         bool has_argument, uint64_t argument)
 {
     if (!is_worth_recording() || !(PEEK(process.ids[id]) & ID_RECORDED) ||
         settle_quickly(id, frame))
         return;
     struct event event = {EVENT_ENTRY, id, frame, has_argument ? &argument : NULL, NULL, 0};
     arch_call_for_kernel(record_slowly, &event);
+}
+
+INLINE bool push_call(struct step *step, uint32_t id, uint64_t key, const uint64_t *argument)
+{
+    step_read_clock(step);
+    if (UNLIKELY(!step_fits(step, sizeof(struct fdr_function) + (argument ? ARGUMENT_SIZE : 0))))
+        return false;
+    if (UNLIKELY(!step_claim_frame(step, id)))
+        return true;
+    step_push_call(step, id, key, argument);
+    return step_commit(step);
 }
 
 INLINE void record_entry(uint32_t id, uintptr_t frame, const uint64_t *argument)
@@ -53,20 +64,12 @@ INLINE void record_entry(uint32_t id, uintptr_t frame, const uint64_t *argument)
         uint64_t key = track_key(step.track, frame);
         if (UNLIKELY(--step.track->until_sample < 0))
             step.track->until_sample = samples_take(step.track, id);
-        step_read_clock(&step);
-        if (LIKELY(
-                step_can_push(&step, key) &&
-                step_fits(&step, sizeof(struct fdr_function) + (argument ? ARGUMENT_SIZE : 0)))) {
-            done = !step_claim_frame(&step, id);
-            if (LIKELY(!done)) {
-                step_push_call(&step, id, key, argument);
-                done = step_commit(&step);
-            }
-        }
+        done = LIKELY(step_can_push(&step, key)) ? push_call(&step, id, key, argument)
+                                                 : frame_take_arrival(step.top, id, key);
     }
     step_leave(&step);
     if (UNLIKELY(!done))
-        enter_otherwise(id, frame, argument, argument ? *argument : 0);
+        enter_slowly(id, frame, argument, argument ? *argument : 0);
 }
 
 /* A function that is switched off keeps its exits while a recorded call of it is open. If it is

@@ -149,13 +149,13 @@ INLINE void step_take_back(struct step *step)
 
 INLINE bool step_is_too_short(const struct step *step)
 {
-    return step->now - step->top->start < PEEK(process.min_ticks) &&
+    return UNLIKELY(step->now - step->top->start < PEEK(process.min_ticks)) &&
            step_can_take_back(step, step->top);
 }
 
 INLINE bool step_may_fire(const struct step *step, uint32_t id)
 {
-    return step->now - step->top->start >= PEEK(process.trigger_ticks) &&
+    return UNLIKELY(step->now - step->top->start >= PEEK(process.trigger_ticks)) &&
            PEEK(process.ids[id]) & ID_WATCHED;
 }
 
