@@ -10,6 +10,7 @@ unit_suites = {
     'dependencies': [tool_dependencies, declare_dependency(link_args: '-Wl,--build-id')],
   },
   'jump_buffer': {},
+  'jumps': {'dependencies': [capstone]},
   'options': {'dependencies': [fdr]},
   'output': {'dependencies': [fdr]},
   'pool': {

@@ -215,6 +215,9 @@ static void text_triggers(struct text *text, const struct pool *pool)
     if (outcome->failed_slow_files)
         text_format(text, "; %u could not be saved: %s", outcome->failed_slow_files,
                     output_trouble(outcome->slow_file_error));
+    if (memchr((const void *)outcome->ends_unseen, true, sizeof outcome->ends_unseen))
+        text_put(text, "; some may be missed: after a tail call to untraced code, a call's time is "
+                       "only a lower bound");
 }
 
 static void text_notes(struct text *text, const struct remote *remote)

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import resource
 from collections import Counter
 from pathlib import Path
 
@@ -92,6 +93,14 @@ def test_a_trigger_says_when_it_cannot_see_the_end(native_program, how):
     assert re.search("trigger 'nap' may have missed.*lower bound", result.stderr)
 
 
+def test_status_says_so_too(native_program):
+    options = "trigger=nap>50ms control=1"
+    with native_program.started("requests", "wait", how="env", options=options) as process:
+        assert process.stdout.readline() == "ready=1\n"
+        assert "lower bound" in luge("status", process.pid).stdout
+        process.communicate()
+
+
 def test_only_brings_the_targets_in_unless_they_are_skipped(program):
     trace = program.trace("requests", "quick", options="only=handle")
     assert trace.paths == chain("handle", "dispatch", "query", count=20)
@@ -107,8 +116,7 @@ def test_targets_go_on_and_off_with_the_function(program):
     assert lower_bounds(trace) == chain("handle", "dispatch")
 
 
-@pytest.mark.parametrize("flag", ["-Wl,-z,lazy", "-Wl,-z,now", "-fno-plt"])
-def test_jumps_into_a_library_are_followed_from_the_first(port, flag):
+def check_jumps_into_a_library(port, *flags):
     function = "__attribute__((noinline)) int {}(int x) {{ return {}; }}\n".format
     Path("library.c").write_text(function("inner", "x + 1") + function("middle", "inner(x)"))
     Path("main.c").write_text(
@@ -116,11 +124,16 @@ def test_jumps_into_a_library_are_followed_from_the_first(port, flag):
         + function("outer", "middle(x)")
         + "int main(int count, char **words) { return outer(count) + outer(count + 1) != 5; }\n"
     )
-    library = port.build(Path.cwd() / "library.c", "-shared", "-fPIC", flag, output="libinner.so")
-    program = Program(port, port.build(Path.cwd() / "main.c", library, flag))
+    library = port.build(Path.cwd() / "library.c", "-shared", "-fPIC", *flags, output="libinner.so")
+    program = Program(port, port.build(Path.cwd() / "main.c", library, *flags))
     expected = chain("outer", "middle", "inner", count=2)
     assert program.trace(options="skip=main").paths == expected
     assert program.trace(options="only=outer").paths == expected
+
+
+@pytest.mark.parametrize("flag", ["-Wl,-z,lazy", "-Wl,-z,now", "-fno-plt"])
+def test_jumps_into_a_library_are_followed_from_the_first(port, flag):
+    check_jumps_into_a_library(port, flag)
 
 
 def test_a_longjmp_abandons_the_whole_chain(program):
@@ -147,6 +160,23 @@ def test_a_ring_carries_calls_that_have_jumped(program, llvm_xray, depth):
     )
     assert {call.parent.name for call in trace.named("landing")} == {"direct"}
     assert llvm_xray_entries(llvm_xray, LOG).total() == len(trace.calls)
+
+
+def test_a_log_that_lacks_its_middle_keeps_chains_whole(native_program, llvm_xray):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    native_program.run("wrapped", 2, how="record", preexec_fn=limit)
+    trace = Trace(LOG)
+    assert trace.losses == {"unwritten_calls": 200_006 - len(trace.calls)}
+    assert trace.paths.keys() == chain(*["to_fill", "fill"] * 3, "direct", "landing").keys()
+    assert llvm_xray_entries(llvm_xray, LOG).total() == len(trace.calls)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("flag", ["-fuse-ld=lld", "-fuse-ld=mold", "-fcf-protection"])
+def test_each_linkers_stubs_are_followed(native, flag):
+    check_jumps_into_a_library(native, flag, *["-Wl,-z,ibtplt"] * (flag == "-fcf-protection"))
 
 
 def test_signals_leave_chains_whole(program, llvm_xray):

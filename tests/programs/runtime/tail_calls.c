@@ -176,7 +176,11 @@ SCENARIO(requests)
 {
     for (int i = 0; i < 20; i++)
         handle(i == 10);
-    nap(!*argument);
+    nap(!given("quick"));
+    if (given("wait")) {
+        TELL("ready", 1);
+        getchar();
+    }
 }
 
 SCENARIO(switched)
