@@ -26,16 +26,19 @@ struct live_jump live_tail_jump(const struct live_code *code, uint32_t sled)
     if (site.available <= arch->size(SLED_TAIL) || !arch->is_tail(&site))
         return (struct live_jump){0};
     struct jump jump = jump_read(site.code + arch->size(SLED_TAIL));
-    if (jump_uses_registers(jump) || !jump.offset)
-        return (struct live_jump){0};
     struct code_pages file = live_file(code);
-    uintptr_t slot = jump.loads ? jump.offset
-                     : code_available(file, jump.offset)
-                         ? jump_stub_slot((const uint8_t *)jump.offset)
-                         : 0;
+    uintptr_t slot = 0, target = 0;
+    if (jump_uses_registers(jump)) {
+        if (code_available(live_pages(code), site.address - JUMP_LOOK_BACK) > JUMP_LOOK_BACK)
+            slot = jump_slot_before(site.code, jump.base);
+    } else if (jump.loads) {
+        slot = jump.offset;
+    } else if ((target = jump.offset) && code_available(file, target)) {
+        slot = jump_stub_slot((const uint8_t *)target);
+    }
     if (slot && code_segment_at(file, slot, PT_LOAD))
         return (struct live_jump){*(const volatile uintptr_t *)slot, slot};
-    return (struct live_jump){jump.loads ? 0 : jump.offset, 0};
+    return (struct live_jump){target, 0};
 }
 
 static bool make_slots(struct live_code *code)

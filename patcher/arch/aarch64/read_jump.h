@@ -26,6 +26,14 @@ static inline struct jump jump_read(const uint8_t *code)
     return jump;
 }
 
+/* The address that the adrp at `code` and this ldr read from. */
+static inline uintptr_t jump_slot_of_pair(const uint8_t *code, uint32_t ldr)
+{
+    uint32_t adrp = jump_word_at(code);
+    intptr_t pages = (intptr_t)((int32_t)(adrp << 8) >> 13) * 4 + (adrp >> 29 & 3);
+    return (((uintptr_t)code >> 12) + (uintptr_t)pages) * 4096 + (ldr >> 10 & 0xfff) * 8UL;
+}
+
 static inline uintptr_t jump_stub_slot(const uint8_t *code)
 {
     if (jump_word_at(code) == 0xd503245f) /* bti c */
@@ -37,8 +45,20 @@ static inline uintptr_t jump_stub_slot(const uint8_t *code)
     bool adds = (jump_word_at(code + 8) & 0xffc003ff) == 0x91000210; /* add x16, x16 */
     if (jump_word_at(code + (adds ? 12 : 8)) != 0xd61f0220)          /* br x17 */
         return 0;
-    intptr_t pages = (intptr_t)((int32_t)(adrp << 8) >> 13) * 4 + (adrp >> 29 & 3);
-    return (((uintptr_t)code >> 12) + (uintptr_t)pages) * 4096 + (ldr >> 10 & 0xfff) * 8UL;
+    return jump_slot_of_pair(code, ldr);
+}
+
+static inline uintptr_t jump_slot_before(const uint8_t *sled, int number)
+{
+    uint32_t ldr = 0;
+    for (const uint8_t *code = sled - 4; code >= sled - JUMP_LOOK_BACK; code -= 4) {
+        uint32_t word = jump_word_at(code);
+        if (ldr && (word & 0x9f00001f) == (0x90000000 | (ldr >> 5 & 31))) /* adrp */
+            return jump_slot_of_pair(code, ldr);
+        if (!ldr && (word & 0xffc0001f) == (0xf9400000 | (uint32_t)number))
+            ldr = word;
+    }
+    return 0;
 }
 
 #endif

@@ -74,4 +74,11 @@ static inline uintptr_t jump_stub_slot(const uint8_t *code)
     return code[0] == 0xff && code[1] == 0x25 ? jump_far_from(code + 2) : 0;
 }
 
+/* Here such a jump reads the word itself. */
+static inline uintptr_t jump_slot_before(const uint8_t *sled, int number)
+{
+    (void)sled, (void)number;
+    return 0;
+}
+
 #endif
