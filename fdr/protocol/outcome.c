@@ -45,7 +45,8 @@ bool outcome_uncalled(const struct pool *pool, const struct options *options,
     }
     char rest[64] = "";
     if (others)
-        snprintf(rest, sizeof rest, ", like those of %zu other triggers", others);
+        snprintf(rest, sizeof rest, ", like those of %zu other trigger%s", others,
+                 others > 1 ? "s" : "");
     if (first)
         snprintf(text, OUTCOME_SIZE,
                  "the function of trigger='%.200s' was never called while it was on, or never "

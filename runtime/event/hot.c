@@ -85,7 +85,7 @@ INLINE void skip_deeper_exits(const struct step *step)
 INLINE bool end_link(struct step *step, enum fdr_function_kind kind)
 {
     uint32_t id = frame_id(step->top);
-    if (UNLIKELY(PEEK(step->top->id) & FRAME_ENDS_A_SCOPE || step_may_fire(step, id)))
+    if (UNLIKELY(PEEK(step->top->id) & FRAME_ENDS_A_SCOPE || step_is_notable(step, id)))
         return false;
     frame_leave_chain(step->top);
     note_unseen_end(step->track, id, kind);

@@ -113,7 +113,9 @@ static void list_threads(struct trace *trace)
     }
     start_log_pids(&pids, NULL);
     table_free(&pids.takers);
-    if (source->request.threads.count && !trace->thread_count)
+    if (source->request.processes.count && !trace->thread_count)
+        warn(trace, NULL, "--process leaves no thread; `luge info` lists the processes");
+    else if (source->request.threads.count && !trace->thread_count)
         warn(trace, NULL, "--thread matches no thread; give a tid, or a glob over thread names");
 }
 

@@ -51,7 +51,8 @@ bool trace_hides_callees(const struct trace *trace)
 bool trace_is_one_whole_log(const struct trace *trace)
 {
     const struct trace_source *source = trace->source;
-    return source->log_count == 1 && !source->cuts && !source->request.threads.count;
+    return source->log_count == 1 && !source->cuts && !source->request.threads.count &&
+           !source->request.processes.count;
 }
 
 uint32_t records_function(const struct records *records, uint32_t id)

@@ -31,6 +31,7 @@ struct trace_request {
     bool no_demangle, full_names;
 
     struct moment from, to;
+    struct words processes;               /* Pids, or globs over process names. */
     struct words threads;                 /* Tids, or globs over thread names. */
     struct words only, skip, drop, under; /* Globs over function names. */
     uint64_t depth;                       /* How many levels to keep; 0 for all. */

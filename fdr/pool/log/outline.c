@@ -11,7 +11,7 @@ static bool is_open_at(const struct slow_child *call, struct outline_end end)
 static struct slow_child as_child(const struct slow_call *slow)
 {
     return (struct slow_child){slow->call.start_ticks, slow->call.end_ticks, slow->call.id,
-                               slow->depth};
+                               slow->depth, CHILD_RETURNED};
 }
 
 bool outline_fits(const struct slow_call *slow, struct outline_end end)
@@ -20,10 +20,20 @@ bool outline_fits(const struct slow_call *slow, struct outline_end end)
     return is_open_at(&call, end);
 }
 
-static void write_at(struct fdr_writer *writer, uint64_t ticks, uint32_t id,
-                     enum fdr_function_kind kind)
+static void write_entry(struct fdr_writer *writer, const struct slow_child *call)
 {
-    struct timed_record record = {fdr_note(ticks, FDR_NOTE_NONE, 0), fdr_function(id, kind, 0)};
+    struct timed_record record = {fdr_note(call->start_ticks, FDR_NOTE_NONE, 0),
+                                  fdr_function(call->id, FDR_ENTER, 0)};
+    fdr_write_records(writer, &record, sizeof record);
+}
+
+static void write_exit(struct fdr_writer *writer, const struct slow_child *call)
+{
+    bool is_abandoned = call->how_it_ended == CHILD_ABANDONED;
+    struct timed_record record = {
+        fdr_note(call->end_ticks, is_abandoned ? FDR_NOTE_ABANDONED : FDR_NOTE_NONE, is_abandoned),
+        fdr_function(call->id,
+                     call->how_it_ended == CHILD_WENT_ON_UNSEEN ? FDR_TAIL_EXIT : FDR_EXIT, 0)};
     fdr_write_records(writer, &record, sizeof record);
 }
 
@@ -53,17 +63,19 @@ uint32_t outline_write(struct fdr_writer *writer, const struct slow_call *slow,
     struct slow_child open[SLOW_CHILDREN + 1] = {as_child(slow)}, *top = open;
     uint64_t ticks = top->start_ticks;
     uint32_t calls = 1, taken = 0;
-    write_at(writer, ticks, top->id, FDR_ENTER);
+    write_entry(writer, top);
     for (;;) {
         const struct slow_child *child = next_child(slow, top, ticks, end, &taken);
         if (child) {
             if (child->end_ticks >= end.ticks)
                 write_jump_if_any(writer, child->start_ticks, end.open_ids[top->depth]);
             *++top = *child;
-            write_at(writer, ticks = child->start_ticks, child->id, FDR_ENTER);
+            write_entry(writer, child);
+            ticks = child->start_ticks;
             calls++;
         } else if (top->end_ticks < end.ticks) {
-            write_at(writer, ticks = top->end_ticks, top->id, FDR_EXIT);
+            write_exit(writer, top);
+            ticks = top->end_ticks;
             top--;
         } else {
             break;

@@ -6,9 +6,11 @@
 #include "fdr/pool/pool.h"
 
 /* `depth` is how many calls are open around it. */
+enum child_end { CHILD_RETURNED, CHILD_WENT_ON_UNSEEN, CHILD_ABANDONED };
+
 struct slow_child {
     uint64_t start_ticks, end_ticks;
-    uint32_t id, depth;
+    uint32_t id, depth : 24, how_it_ended : 8;
 };
 
 enum { SLOW_CHILDREN = 32 };

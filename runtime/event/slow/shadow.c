@@ -37,7 +37,7 @@ void shadow_abandon(struct track *track, uint32_t depth)
         }
         step_publish(&step);
         for (; frame > step.top; frame--) {
-            trigger_check(track, frame, step.now);
+            trigger_check(track, frame, step.now, CHILD_ABANDONED);
             POKE(frame->id, 0);
         }
     }

@@ -30,7 +30,7 @@ static void pop(struct track *track, enum fdr_function_kind kind)
         return;
     }
     step_publish(&step);
-    trigger_check(track, top, step.now);
+    trigger_check(track, top, step.now, kind == FDR_EXIT ? CHILD_RETURNED : CHILD_WENT_ON_UNSEEN);
     POKE(top->id, 0);
 }
 

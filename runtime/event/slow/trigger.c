@@ -103,13 +103,13 @@ static void fire(struct track *track, struct slow_child ended, uint64_t outermos
         track->fired_since = outermost;
 }
 
-void trigger_check(struct track *track, const struct frame *frame, uint64_t end)
+void trigger_check(struct track *track, const struct frame *frame, uint64_t end, enum child_end how)
 {
     struct sink *sink = PEEK(track->sink);
     uint32_t id = frame_id(frame), flags = PEEK(process.ids[id]),
              trigger = flags >> ID_TRIGGER_SHIFT;
     struct slow_child ended = {frame->start, MAX(end, frame->start), id,
-                               (uint32_t)(frame - PEEK(track->frames)) - 1};
+                               (uint32_t)(frame - PEEK(track->frames)) - 1, how};
     bool is_long = length_of(&ended) >= PEEK(process.slow_child_ticks);
     if (!is_long && !(flags & ID_WATCHED))
         return;

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_EVENT_SLOW_TRIGGER_H
 #define RUNTIME_EVENT_SLOW_TRIGGER_H
 
+#include "fdr/pool/log/save.h"
 #include "runtime/event/track.h"
 
 /* Context for these: as a sink goes into use, or out of it. */
@@ -14,6 +15,7 @@ void trigger_disarm(void);
 uint64_t trigger_watched_since(const struct track *track);
 
 /* Tells of a call that has ended. If it was slow, saving it is left to the recorder. */
-void trigger_check(struct track *track, const struct frame *frame, uint64_t end);
+void trigger_check(struct track *track, const struct frame *frame, uint64_t end,
+                   enum child_end how);
 
 #endif

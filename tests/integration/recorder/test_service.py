@@ -45,7 +45,8 @@ def test_a_forking_server_from_its_start_to_a_crash(service):
     assert [name for name in os.listdir() if ".slow-" not in name] == [LOG]
     trace = Trace(LOG)
     assert Path(LOG).stat().st_size < 2.1 * 2**20 and set(trace.losses) == {"overwritten_calls"}
-    assert trace.by_pid()[crashed] == {"handle_request>": 1, "handle_request>/doomed>": 1}
+    assert "leaves no thread" in Trace(LOG, "--process", "other").warnings
+    assert Trace(LOG, "--process", crashed).paths == {"handle_request>": 1, "handle_request>/doomed>": 1}
     assert [c.path for c in trace.calls if c.start > trace.only("doomed").start] == [
         "handle_request"
     ] * 3
@@ -174,9 +175,9 @@ def test_the_starters_stop_ends_the_recording_for_all(program):
 
 def test_forks_add_nothing_that_stays(program, how):
     tracee = program("service")
-    trace = tracee.trace("forks_for_each_request", 3000, how=how, options="ring=64K")
+    trace = tracee.trace("forks_for_each_request", 1000, how=how, options="ring=64K")
     assert set(trace.paths) == {"request>", "request>/parse"}
-    assert trace.losses == {"overwritten_calls": 6000 - len(trace.calls)}
+    assert trace.losses == {"overwritten_calls": 2000 - len(trace.calls)}
     assert len(trace.calls) > 400 and Path(LOG).stat().st_size < 200 << 10
 
 

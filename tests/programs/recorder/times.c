@@ -9,6 +9,7 @@ LEAF(tiny)
 TRACED void nap(void)
 {
     usleep(20000);
+    KEEP();
 }
 
 /* To Luge, lowering what it adds to the counter is the same as the counter stepping back. The
@@ -59,6 +60,7 @@ TRACED void serve(void)
 {
     flood();
     request();
+    KEEP();
 }
 
 SCENARIO(outgrows_the_ring)
@@ -83,6 +85,7 @@ TRACED void *keep_busy(void *unused)
 TRACED void slow(void)
 {
     usleep(3000);
+    KEEP();
 }
 
 SCENARIO(slow_among_busy_threads)

@@ -18,16 +18,20 @@ struct cuts {
     uint64_t min_duration, depth;
 };
 
+static bool is_among(struct words wanted, int32_t id, const char *name)
+{
+    char number[16];
+    snprintf(number, sizeof number, "%d", id);
+    for (size_t i = 0; i < wanted.count; i++)
+        if (!strcmp(wanted.items[i], number) || !fnmatch(wanted.items[i], name, 0))
+            return true;
+    return !wanted.count;
+}
+
 bool thread_is_wanted(const struct trace_request *request, const struct thread *thread)
 {
-    char tid[16];
-    snprintf(tid, sizeof tid, "%d", thread->tid);
-    for (size_t i = 0; i < request->threads.count; i++) {
-        const char *wanted = request->threads.items[i];
-        if (!strcmp(wanted, tid) || !fnmatch(wanted, thread->name, 0))
-            return true;
-    }
-    return !request->threads.count;
+    return is_among(request->processes, thread->pid, thread->process_name) &&
+           is_among(request->threads, thread->tid, thread->name);
 }
 
 static bool *match_globs(struct trace *trace, const option_globs *globs, const char *flag)
