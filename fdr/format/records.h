@@ -3,6 +3,7 @@
 #ifndef FDR_FORMAT_RECORDS_H
 #define FDR_FORMAT_RECORDS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -123,6 +124,7 @@ enum fdr_note {
     FDR_NOTE_JUMP,
     FDR_NOTE_RETURN, /* The exit of a call that has jumped. COUNT is its id. */
     FDR_NOTE_UNSEEN, /* The same, but it goes on in untraced code. */
+    FDR_NOTE_RUNNER, /* From here on, the thread whose tid is COUNT writes these records. */
 };
 
 /* A jump's note and its tail exit. */
@@ -192,6 +194,23 @@ struct fdr_thread_id {
     uint32_t image, serial;
     int32_t pid, tid;
 };
+
+/* In Luge's logs, a fiber and a lane of spans have tids above any that Linux gives out. */
+enum { FDR_FIRST_FIBER_TID = 1 << 22, FDR_FIRST_LANE_TID = 1 << 30 };
+enum fdr_track_kind { FDR_TRACK_THREAD, FDR_TRACK_FIBER, FDR_TRACK_LANE };
+
+static inline int32_t fdr_made_up_tid(bool is_lane, uint32_t serial)
+{
+    return (is_lane ? FDR_FIRST_LANE_TID : FDR_FIRST_FIBER_TID) +
+           (int32_t)(serial % (FDR_FIRST_LANE_TID / 2));
+}
+
+static inline enum fdr_track_kind fdr_track_kind(int32_t tid)
+{
+    return tid >= FDR_FIRST_LANE_TID    ? FDR_TRACK_LANE
+           : tid >= FDR_FIRST_FIBER_TID ? FDR_TRACK_FIBER
+                                        : FDR_TRACK_THREAD;
+}
 
 static inline struct fdr_thread_id fdr_thread_of(const struct fdr_buffer_head *head)
 {

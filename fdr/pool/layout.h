@@ -271,9 +271,14 @@ struct slow_calls_section {
 struct log_totals {
     struct fdr_summary_block summary;
     uint64_t calls;
-    uint64_t threads;
+    uint64_t threads, fibers, lanes;
     uint64_t bytes;
 };
+
+static inline bool log_has_records(const struct log_totals *totals)
+{
+    return totals->threads || totals->fibers || totals->lanes;
+}
 
 enum { POOL_TRIGGERS = 64 };
 

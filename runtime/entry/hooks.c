@@ -4,9 +4,10 @@
 #include "runtime/entry/memory_lock.h"
 #include "runtime/event/arch/arch.h"
 #include "runtime/event/own_work.h"
-#include "runtime/event/slow/fiber.h"
 #include "runtime/event/slow/names.h"
 #include "runtime/event/slow/slow.h"
+#include "runtime/event/stacks/frame_rules.h"
+#include "runtime/event/stacks/reach.h"
 #include "runtime/os/imports.h"
 #include "runtime/os/loader.h"
 #include "runtime/os/lock.h"
@@ -46,44 +47,77 @@ enum { VFORK_WATCH_EVENTS = 255 };
 
 #define ORIGINAL(number, hook) ((__typeof__(&(hook)))PEEK(hooks[number].original))
 
+static bool ends_no_call(const struct step *step, enum event_kind kind, uintptr_t frame)
+{
+    uint64_t key = track_key(step->track, frame);
+    if (step->track->other_stack_size)
+        return false;
+    if (kind == EVENT_JUMP)
+        return key < step->top->key || !stack_holds(step->track, step->top->key, key);
+    return PEEK(process.has_fibers) ? step_is_near(step, key) : key < step->top->key;
+}
+
 /* Everything from this frame down is gone. */
-static void note_unwinding(uintptr_t frame)
+static void note_unwinding(enum event_kind kind, uintptr_t frame)
 {
     struct step step;
-    if (!is_worth_recording() || !self.current)
+    if (!is_worth_recording() || (!self.current && !PEEK(process.has_fibers)))
         return;
-    bool nothing_ends = step_enter(&step) && !step.track->other_stack_size &&
-                        track_key(step.track, frame) < step.top->key;
+    bool nothing_ends = step_enter(&step) && ends_no_call(&step, kind, frame);
     step_leave(&step);
     if (!nothing_ends)
-        record_slowly(&(struct event){.kind = EVENT_UNWOUND, .frame = frame});
+        record_slowly(&(struct event){.kind = kind, .frame = frame});
 }
 
 /* For wrap_catch.c. */
 EXPORT void luge_unwound_(void *frame)
 {
-    note_unwinding((uintptr_t)frame);
+    note_unwinding(EVENT_UNWOUND, (uintptr_t)frame);
 }
 
 static void *hook_catch(void *exception)
 {
-    note_unwinding((uintptr_t)__builtin_dwarf_cfa());
+    note_unwinding(EVENT_UNWOUND, (uintptr_t)__builtin_dwarf_cfa());
     return ORIGINAL(HOOK_CATCH, hook_catch)(exception);
 }
 
-#define JUMP_HOOK(name)                                                        \
-    static void hook_##name(jmp_buf buffer, int value)                         \
-    {                                                                          \
-        note_unwinding(jump_decode(jump_code, arch_jump_buffer_word(buffer))); \
-        ORIGINAL(HOOK_##name, hook_##name)(buffer, value);                     \
+/* A fiber may have been resumed with no event since, so its track has to be found first. */
+static void note_jump(uintptr_t target)
+{
+    if (PEEK(process.has_fibers))
+        note_unwinding(EVENT_UNWOUND, (uintptr_t)__builtin_dwarf_cfa());
+    note_unwinding(EVENT_JUMP, target);
+}
+
+#define JUMP_HOOK(name)                                                   \
+    static void hook_##name(jmp_buf buffer, int value)                    \
+    {                                                                     \
+        note_jump(jump_decode(jump_code, arch_jump_buffer_word(buffer))); \
+        ORIGINAL(HOOK_##name, hook_##name)(buffer, value);                \
     }
 JUMPS(JUMP_HOOK)
 
+/* Not inlined, as a fiber may come back on another thread. */
+__attribute__((noinline)) static uint32_t note_switch(uint32_t level)
+{
+    uint32_t old = self.level;
+    if (self.muted)
+        return old;
+    /* In a signal handler: freezes the segment of the event that it has interrupted. */
+    if (old && is_worth_recording())
+        record_slowly(&(struct event){.kind = EVENT_NOTHING});
+    self.has_switched = true;
+    self.track = &no_track;
+    self.level = level;
+    return old;
+}
+
+/* Any switch is found from the stack pointer. This one is sure, however near the stacks are. */
 static int hook_swap(ucontext_t *from, const ucontext_t *to)
 {
-    struct parked parked = fiber_suspend();
+    uint32_t level = note_switch(0);
     int result = ORIGINAL(HOOK_SWAP, hook_swap)(from, to);
-    fiber_resume(parked);
+    note_switch(level);
     return result;
 }
 
@@ -231,6 +265,7 @@ static int resolve(void *loaded)
     start_following();
     modules_set_hooks(hooks, HOOK_COUNT);
     learn_jump_code();
+    frame_rules_note_files();
     for (struct redirection *hook = hooks; hook < hooks + HOOK_COUNT; hook++)
         if (!hook->original)
             hook->original = dlsym(RTLD_DEFAULT, hook->name);

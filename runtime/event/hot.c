@@ -5,6 +5,7 @@
 #include "runtime/event/own_work.h"
 #include "runtime/event/samples.h"
 #include "runtime/event/slow/slow.h"
+#include "runtime/event/stacks/reach.h"
 
 _Static_assert(offsetof(struct self, track) == SELF_TRACK &&
                    offsetof(struct track, stack_top) == TRACK_STACK_TOP &&
@@ -56,6 +57,22 @@ INLINE bool push_call(struct step *step, uint32_t id, uint64_t key, const uint64
     return step_commit(step);
 }
 
+/* Once more, for an entry that is far from the top frame, as below a large one. */
+__attribute__((noinline)) static void enter_otherwise(uint32_t id, uintptr_t frame,
+                                                      bool has_argument, uint64_t argument)
+{
+    struct step step;
+    bool done = false;
+    if (step_enter(&step)) {
+        uint64_t key = track_key(step.track, frame);
+        done = stack_reaches(step.track, step.top, id, key) && step_can_push(&step) &&
+               push_call(&step, id, key, has_argument ? &argument : NULL);
+    }
+    step_leave(&step);
+    if (!done)
+        enter_slowly(id, frame, has_argument, argument);
+}
+
 INLINE void record_entry(uint32_t id, uintptr_t frame, const uint64_t *argument)
 {
     struct step step;
@@ -64,12 +81,13 @@ INLINE void record_entry(uint32_t id, uintptr_t frame, const uint64_t *argument)
         uint64_t key = track_key(step.track, frame);
         if (UNLIKELY(--step.track->until_sample < 0))
             step.track->until_sample = samples_take(step.track, id);
-        done = LIKELY(step_can_push(&step, key)) ? push_call(&step, id, key, argument)
-                                                 : frame_take_arrival(step.top, id, key);
+        done = LIKELY(step_is_near(&step, key) && step_can_push(&step))
+                   ? push_call(&step, id, key, argument)
+                   : frame_take_arrival(step.top, id, key);
     }
     step_leave(&step);
     if (UNLIKELY(!done))
-        enter_slowly(id, frame, argument, argument ? *argument : 0);
+        enter_otherwise(id, frame, argument, argument ? *argument : 0);
 }
 
 /* A function that is switched off keeps its exits while a recorded call of it is open. If it is
@@ -79,6 +97,17 @@ INLINE void skip_deeper_exits(const struct step *step)
     step->track->unrecorded_below = step->top->key;
     if (UNLIKELY(step->track->segment != step->segment)) /* A handler may have changed the top. */
         step->track->unrecorded_below = 0;
+}
+
+/* Whether the exit is of a call on this stack whose entry was not recorded. */
+INLINE bool pass_exit(const struct step *step, uint64_t key)
+{
+    if (PEEK(process.has_fibers))
+        return step_is_near(step, key);
+    if (key >= step->top->key)
+        return false;
+    skip_deeper_exits(step);
+    return true;
 }
 
 /* Ends the top frame, which may be part of a chain, and commits that. */
@@ -136,11 +165,12 @@ INLINE void leave(uint32_t id, uintptr_t frame, enum fdr_function_kind kind, uin
         uint64_t key = track_key(step.track, frame);
         if (LIKELY(step.top->key == key && frame_id(step.top) == id))
             done = jump_or_end_chain(&step, kind, target, argument);
-        else if ((done = key < step.top->key))
-            skip_deeper_exits(&step);
+        else
+            done = pass_exit(&step, key);
     }
     step_leave(&step);
-    if (LIKELY(done) || !is_worth_recording() || (!self.current && !self.vforked))
+    if (LIKELY(done) || !is_worth_recording() ||
+        (!self.current && !self.vforked && !PEEK(process.has_fibers)))
         return;
     struct event event = {
         kind == FDR_EXIT ? EVENT_EXIT : EVENT_TAIL, id, frame, &argument, NULL, target};
@@ -160,8 +190,8 @@ INLINE void record_exit(uint32_t id, uintptr_t frame)
         uint64_t key = track_key(step.track, frame);
         if (LIKELY(step.top->key == key && PEEK(step.top->id) == id))
             done = step_pop(&step, id) && step_commit_pop(&step);
-        else if ((done = key < step.top->key)) /* Its entry was not recorded. */
-            skip_deeper_exits(&step);
+        else
+            done = pass_exit(&step, key);
     }
     step_leave(&step);
     if (UNLIKELY(!done))

@@ -86,9 +86,14 @@ INLINE void step_write_function(struct step *step, uint32_t id, enum fdr_functio
     *record = fdr_function(id, kind, step_take_delta(step));
 }
 
-INLINE bool step_can_push(const struct step *step, uint64_t key)
+INLINE bool step_is_near(const struct step *step, uint64_t key)
 {
-    return key < step->top->key && progress_depth(step->progress) < step->track->capacity;
+    return step->top->key - key - 1 < step->track->near;
+}
+
+INLINE bool step_can_push(const struct step *step)
+{
+    return progress_depth(step->progress) < step->track->capacity;
 }
 
 /* Shows the id before asking whether it is on. toggles_apply() does the reverse around a barrier,

@@ -9,9 +9,6 @@
 
 enum { TRACK_SIZE = 1280, GROWTH = 4, LARGE_STACK = 1 << 15 };
 
-/* Above every tid that Linux gives out. */
-enum { FIRST_FIBER_TID = 1 << 22 };
-
 struct track no_track;
 THREAD_LOCAL struct self self = {.track = &no_track};
 
@@ -50,7 +47,12 @@ struct track *track_new(void)
         while (!atomic_compare_exchange_weak(&all_tracks, &track->next, track))
             continue;
     }
-    track->is_fiber = false;
+    track->is_fiber = track->is_lane = false;
+    track->runner_tid = track->noted_tid = 0;
+    track->near = NEAR_BYTES;
+    track->ended_below = 0;
+    track->list = NULL;
+    track->top_mark.track = track->base_mark.track = NULL;
     track->runner = &self;
     track->state = TRACK_RUNNING;
     return track;
@@ -127,8 +129,8 @@ static void use_sink(struct track *track, struct sink *sink)
         track->identity.pid = getpid();
         track->identity.image = members_new_image(pool);
     } else if (track->is_fiber) {
-        track->identity.tid = (int32_t)(FIRST_FIBER_TID + serial % (INT32_MAX - FIRST_FIBER_TID));
-        memcpy(track->identity.name, "fiber", sizeof "fiber");
+        track->identity.tid = fdr_made_up_tid(track->is_lane, serial);
+        memcpy(track->identity.name, track->is_lane ? "spans" : "fiber", sizeof "fiber");
     }
     track->exit_room = sizeof(struct fdr_function);
     track->writes_little = true;
@@ -167,7 +169,6 @@ void track_free(struct track *track)
                 MADV_DONTNEED);
     }
     track->runner = NULL;
-    track->times_freed++;
     track->state = TRACK_FREE;
     track_unlock(track);
     spin_take(&free_tracks_lock);

@@ -5,13 +5,18 @@
 
 #include "runtime/event/sink.h"
 
+#include <sys/queue.h>
+
+/* An event at most this far below the top frame is taken to be on the same stack. */
+enum { NEAR_BYTES = 2048 };
+
 /* An open call or scope. */
 struct frame {
     uint64_t key;   /* Its place on the real stack; smaller is deeper. A scope has its parent's. */
     uint64_t start; /* Ticks. */
     _Atomic uint32_t id; /* 0 above the top. Read by tracks_for_each_open_id(). */
     uint32_t from, to;   /* Where its entry stands in the segment that was current then. */
-    uint32_t scope;      /* 0 for a call; for a scope, how many are open with it, or SCOPE_ENDED. */
+    uint32_t scope;      /* 0 for a call; for a scope, how many are open with it, or as below. */
 };
 
 /* Any of these in an id keeps the call's exit from the usual step. chain.h has the last three. */
@@ -20,6 +25,8 @@ struct frame {
 #define FRAME_AWAITED (1U << 29) /* Its own entry sled is still to come. */
 enum { FRAME_LINKS_SHIFT = 24, FRAME_LINKS_MASK = 31 }; /* How many jumps have led to it. */
 #define SCOPE_ENDED UINT32_MAX
+#define SCOPE_OVERDUE (UINT32_MAX - 1) /* A block's scope that has ended out of order. */
+#define SCOPE_OF_BLOCK (1U << 31)      /* From here up, numbers tell the scopes of blocks apart. */
 
 static inline uint32_t frame_id(const struct frame *frame)
 {
@@ -48,15 +55,25 @@ struct pin {
 enum { TRACK_PINS = 2 };
 enum track_state { TRACK_FREE, TRACK_RUNNING, TRACK_PARKED };
 
+/* An address by which a parked track is found. */
+struct stack_mark {
+    LIST_ENTRY(stack_mark) in_bucket;
+    uintptr_t address;
+    struct track *track; /* NULL while the mark is not in use. */
+};
+
+TAILQ_HEAD(track_list, track);
+
 /* Tracks are reused and never unmapped, so any thread may look at any. */
 struct track {
     /* What the hot path uses. Only the slow path changes the first three. */
     struct pool_segment *volatile segment; /* Or `stub`. */
     volatile uint32_t level;               /* The nesting of events that may write to it. */
     volatile uint32_t epoch;
-    struct frame *_Atomic frames; /* frames[0] is a floor, shallower than any call. */
+    struct frame *_Atomic frames; /* frames[0] is a floor, just above the outermost call. */
     uint64_t stack_top;
     volatile uint64_t unrecorded_below; /* The top frame's key or 0; every step clears it. */
+    uint64_t near;                      /* NEAR_BYTES, or 0 while its stack holds others. */
     uint32_t capacity;
     uint32_t cpu;
     uint32_t exit_room;
@@ -67,7 +84,6 @@ struct track {
     _Atomic uint64_t *lost_total;
 
     _Atomic uint32_t state;
-    _Atomic uint32_t times_freed;
     spin_lock lock; /* Held on the slow path. */
     bool starved;
     bool writes_little;          /* It has filled no chunk since it began or was idle. */
@@ -85,9 +101,22 @@ struct track {
     uint64_t fired_since;                /* The start of its slow call that waits to be saved. */
     struct slow_children *slow_children; /* Of the watched call that is open; see trigger.c. */
     struct fdr_thread identity;
-    bool is_fiber;
-    const struct self *_Atomic runner;      /* The thread that ran it last; fibers may move. */
-    struct track *_Atomic *slot;            /* A fiber's place among the others. */
+    bool is_fiber; /* Or a lane, which holds spans. */
+    bool is_lane;
+    struct self *_Atomic runner;    /* The thread that ran it last; fibers may move. */
+    int32_t runner_tid, noted_tid;  /* A fiber's records say which thread that is. */
+    uint64_t lowest_key;            /* Its stack is known to reach down to here, */
+    uintptr_t stack_base;           /* and its first frame to have this address. */
+    uint64_t inner_low, inner_high; /* Fibers' stacks within a thread's lie between these keys. */
+    uint64_t ended_below; /* For the next event: the calls below this key have left the stack. */
+
+    /* These belong to stacks/fibers.c. */
+    struct stack_mark top_mark, base_mark;
+    uint32_t top_function;
+    bool top_is_call;
+    struct track_list *list;
+    TAILQ_ENTRY(track) in_list;
+
     uint64_t other_stack, other_stack_size; /* The alternate signal stack, as a range of keys. */
     struct pin pins[TRACK_PINS];
     struct track *next, *next_free;
@@ -103,12 +132,14 @@ struct self {
     volatile bool muted;          /* Luge's own work is running, and is not recorded. */
     bool ending;                  /* The thread's destructors are running. */
     uint8_t
-        vforked;   /* For this many events, a vfork child may be running on this thread's memory. */
-    bool on_fiber; /* The stack is not the thread's own. */
+        vforked; /* For this many events, a vfork child may be running on this thread's memory. */
+    bool has_switched; /* swapcontext() has run since the last event. */
     const volatile uint32_t *cpu;
     struct track *current, *home, *vfork_child, *idle_fiber;
     /* Where the home track left off, for calls that come after its release. */
     uint32_t epoch, serial, sequence;
+    int32_t tid;
+    uint32_t last_block_scope;
 };
 
 extern HIDDEN THREAD_LOCAL struct self self;
@@ -130,9 +161,38 @@ static inline uint64_t track_key(const struct track *track, uintptr_t frame)
     return frame - track->stack_top;
 }
 
+/* Whether a frame with this address is one of the first on the track's stack. */
+static inline bool track_begins_at(const struct track *track, uintptr_t frame)
+{
+    return frame == track->stack_base ||
+           PEEK(track->frames)->key - track_key(track, frame) <= NEAR_BYTES;
+}
+
+/* NULL if another thread has taken it since. */
+static inline struct track *track_current(void)
+{
+    return self.current && self.current->runner == &self ? self.current : NULL;
+}
+
 static inline void track_show_current(void)
 {
-    self.track = self.current && !self.ending && !self.vforked ? self.current : &no_track;
+    bool is_ready = self.current && !self.ending && !self.vforked && !self.has_switched;
+    self.track = is_ready ? self.current : &no_track;
+    if (!is_ready || self.current == self.home)
+        return;
+    /* A thread that takes the track changes the two in the other order. */
+    atomic_thread_fence(memory_order_seq_cst);
+    if (!track_current())
+        self.track = &no_track;
+}
+
+/* No step fits until the slow path has noted the change. */
+static inline void track_set_runner(struct track *track)
+{
+    enum { NO_CPU = INT32_MAX };
+    if (track->runner_tid != self.tid)
+        track->cpu = NO_CPU;
+    track->runner_tid = self.tid;
 }
 
 static inline void track_lose_call(struct track *track)

@@ -27,7 +27,7 @@ static int switch_all_off(void *unused)
 /* Another process can go on in the rest of this thread's chunk. */
 static void give_back_own_chunk(void)
 {
-    if (!self.current || self.level)
+    if (!track_current() || self.level)
         return;
     if (track_lock(self.current))
         segment_pause(self.current, SEAL_ENDED);
@@ -128,7 +128,7 @@ static void say_outcome(const struct session *session)
         notice("%" PRIu64 " calls and %" PRIu64
                " events were lost for want of a buffer; use a larger ring",
                totals->summary.lost_calls, totals->summary.lost_events);
-    if (!totals->threads && !session->parent)
+    if (!log_has_records(totals) && !session->parent)
         notice("nothing was recorded in %s: %s", session->store.path,
                outcome_of_nothing(pool, &session_options));
 }

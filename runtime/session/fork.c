@@ -6,6 +6,7 @@
 #include "fdr/pool/members.h"
 #include "runtime/event/own_work.h"
 #include "runtime/event/slow/slow.h"
+#include "runtime/event/slow/span.h"
 #include "runtime/event/slow/thread.h"
 #include "runtime/os/lock.h"
 #include "runtime/os/notice.h"
@@ -144,6 +145,7 @@ static int leave_parent(void *unused)
     }
     *process.epoch = EPOCH_FORKED;
     threads_forget_all();
+    spans_forget_all();
     /* A child that records apart gets a file only with its first event. */
     if (session && session->plan.name_childs_output) {
         session_give_up_presence(session);

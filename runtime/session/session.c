@@ -249,7 +249,7 @@ void session_retire(struct session *session)
         retired = session;
     }
     /* This thread's track lets go of it now; the others do at their next event. */
-    if (self.current && !process.sink) {
+    if (track_current() && !process.sink) {
         track_lock(self.current);
         track_unlock(self.current);
     }

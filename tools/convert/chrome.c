@@ -172,6 +172,8 @@ static void add_note(struct text *out, const struct thread *thread, const struct
         add_number(out, "\"value\":", note->value);
     else if (note->kind == NOTE_LOST)
         add_number(out, "\"calls\":", note->value);
+    else if (note->kind == NOTE_RUNNER)
+        add_number(out, "\"thread\":", note->value);
     else if (note->kind != NOTE_MARK)
         add_data(out, "\"payload\":", note);
     else if (note->data.size || note->cut_from)

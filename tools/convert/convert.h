@@ -32,10 +32,11 @@ static inline const char *clipped_side(const struct call *call)
 
 static inline struct bytes name_of_note(const struct note *note)
 {
-    return note->kind == NOTE_CUSTOM  ? bytes_of("custom event")
-           : note->kind == NOTE_TYPED ? bytes_of("typed event")
-           : note->kind == NOTE_LOST  ? bytes_of("lost calls")
-                                      : note->name;
+    return note->kind == NOTE_CUSTOM   ? bytes_of("custom event")
+           : note->kind == NOTE_TYPED  ? bytes_of("typed event")
+           : note->kind == NOTE_LOST   ? bytes_of("lost calls")
+           : note->kind == NOTE_RUNNER ? bytes_of("on thread")
+                                       : note->name;
 }
 
 #endif

@@ -117,8 +117,9 @@ static void add_note(struct log_maker *maker, const struct note *note)
         add_event(maker, note, FDR_PAYLOAD_USER, note->data, nothing);
         break;
     case NOTE_LOST:
+    case NOTE_RUNNER:
         advance(maker, note->time);
-        add_wrap(maker, FDR_NOTE_LOST, note->value);
+        add_wrap(maker, note->kind == NOTE_LOST ? FDR_NOTE_LOST : FDR_NOTE_RUNNER, note->value);
         break;
     }
 }

@@ -283,6 +283,8 @@ static void add_note(struct lane *lane, const struct thread *thread, const struc
     if (note->kind == NOTE_LOST || note->kind == NOTE_TYPED)
         annotate_number(out, note->kind == NOTE_LOST ? "calls" : "type", ANNOTATION_NUMBER,
                         note->value);
+    if (note->kind == NOTE_RUNNER)
+        annotate_number(out, "thread", ANNOTATION_NUMBER, note->value);
     if (note->data.size)
         annotate_text(out, note->kind == NOTE_MARK ? "detail" : "payload", note->data,
                       note->cut_from);

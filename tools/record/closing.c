@@ -43,8 +43,14 @@ static void text_loss(struct text *text, uint64_t count, const char *noun, const
 void text_log_totals(struct text *text, const struct log_totals *totals, const char *path)
 {
     text_counted(text, totals->calls, "call");
-    text_put(text, " on ");
-    text_counted(text, totals->threads, "thread");
+    if (totals->threads || !log_has_records(totals)) {
+        text_put(text, " on ");
+        text_counted(text, totals->threads, "thread");
+    }
+    if (totals->fibers) {
+        text_put(text, totals->threads ? " and " : " on ");
+        text_counted(text, totals->fibers, "fiber");
+    }
     text_put(text, ", ");
     text_size(text, totals->bytes);
     text_format(text, " in %s", path);
@@ -107,7 +113,7 @@ void say_run_outcome(const struct run_outcome *run)
             output_trouble(run->stopped_by));
     if (run->was_truncated)
         say("%s was truncated while the command ran, and began anew", run->path);
-    if (!run->totals.threads && !run->stopped_by) {
+    if (!log_has_records(&run->totals) && !run->stopped_by) {
         const char *cause = run->program ? unreached_cause(run->program) : NULL;
         say("nothing was recorded in %s: %s", run->path,
             cause ? cause : outcome_of_nothing(run->pool, run->options));

@@ -152,7 +152,7 @@ int snapshot_command(int argc, char **argv)
         fail(EXIT_FAILURE, "cannot write %s: %s", path, output_trouble(error));
     struct text line = {0};
     text_log_totals(&line, &totals, path);
-    if (totals.threads)
+    if (log_has_records(&totals))
         text_next_command(&line, path);
     else
         text_format(&line, "; nothing was recorded in that time: see `luge status %d`", remote.pid);

@@ -103,7 +103,7 @@ static void put_times(struct text *out, const struct trace *trace)
         put_line(out, "trigger", trace->functions[trigger->function].name);
         text_put(out, " took ");
         text_human(out, human_duration, trigger->end - trigger->start, 0);
-        text_format(out, " on thread %" PRId32, trigger->thread->tid);
+        text_format(out, " on %s %" PRId32, thread_word(trigger->thread), trigger->thread->tid);
     }
 }
 
@@ -148,20 +148,27 @@ static void put_named(struct text *out, const char *what, int32_t id, const char
 static void put_threads(struct text *out, const struct trace *trace, bool all)
 {
     struct table pids = {0};
-    for (size_t i = 0; i < trace->thread_count; i++)
+    size_t counts[FDR_TRACK_LANE + 1] = {0};
+    for (size_t i = 0; i < trace->thread_count; i++) {
         table_set(&pids, (uint32_t)trace->threads[i].pid, 1);
+        counts[trace->threads[i].kind]++;
+    }
     start_line(out, "threads");
-    text_human(out, human_count, trace->thread_count, 0);
+    text_human(out, human_count, counts[FDR_TRACK_THREAD], 0);
     text_put(out, " in ");
     put_count(out, pids.count, "process", "processes");
     table_free(&pids);
+    if (counts[FDR_TRACK_FIBER]) {
+        text_put(out, ", and ");
+        put_count(out, counts[FDR_TRACK_FIBER], "fiber", "fibers");
+    }
 
     uint32_t *order = numbers_below(trace->thread_count);
     qsort_r(order, trace->thread_count, sizeof *order, busiest_first, trace->threads);
     for (size_t i = 0; i < trace->thread_count && (all || i < THREADS_LISTED); i++) {
         const struct thread *thread = &trace->threads[order[i]];
         start_line(out, "");
-        put_named(out, "thread", thread->tid, thread->name);
+        put_named(out, thread_word(thread), thread->tid, thread->name);
         put_named(out, ", process", thread->pid, thread->process_name);
         text_put(out, ": ");
         put_count(out, thread->call_count, "call", "calls");

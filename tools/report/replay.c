@@ -103,6 +103,8 @@ static void put_note(struct text *text, const struct replay *replay, const struc
         text_format(text, " = %" PRId64, (int64_t)note->value);
     else if (note->kind == NOTE_LOST)
         text_format(text, "%" PRIu64 " calls lost", note->value);
+    else if (note->kind == NOTE_RUNNER)
+        text_format(text, "on thread %" PRIu64, note->value);
     else if (note->kind == NOTE_TYPED)
         text_format(text, "event of type %" PRIu64, note->value);
     else if (note->kind == NOTE_CUSTOM)
@@ -137,8 +139,8 @@ static void start_thread(struct replay *replay, const struct thread *thread)
     if (thread == replay->thread)
         return;
     struct text text = {0};
-    text_format(&text, "%sthread %" PRId32 "%s", replay->thread ? "\n" : "", thread->tid,
-                *thread->name ? " " : "");
+    text_format(&text, "%s%s %" PRId32 "%s", replay->thread ? "\n" : "", thread_word(thread),
+                thread->tid, *thread->name ? " " : "");
     text_printable(&text, bytes_of(thread->name));
     text_format(&text, ", process %" PRId32 "%s", thread->pid, *thread->process_name ? " " : "");
     text_printable(&text, bytes_of(thread->process_name));

@@ -101,6 +101,8 @@ static void list_threads(struct trace *trace)
                                      thread->span.start + log->to_trace_time,
                                      thread->span.end + log->to_trace_time,
                                      .log = i};
+            if (log->file.dialect.is_luge)
+                shown->kind = fdr_track_kind(thread->id.tid);
             if (!thread->span.end || !thread_is_wanted(&source->request, shown))
                 continue;
             thread->shown = shown;

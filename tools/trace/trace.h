@@ -4,6 +4,7 @@
 #ifndef TOOLS_TRACE_TRACE_H
 #define TOOLS_TRACE_TRACE_H
 
+#include "fdr/format/records.h"
 #include "tools/base/text.h"
 #include "tools/names/module.h"
 #include "tools/trace/request.h"
@@ -22,13 +23,21 @@ struct function {
     bool partial; /* The budget switched it off for a while, so calls are missing. */
 };
 
+/* Or a fiber, or a lane of spans. */
 struct thread {
     const char *name, *process_name; /* Empty if the log has none. */
     int32_t pid, tid; /* A pid that an earlier log has too is raised by a multiple of 10,000,000. */
     uint64_t start, end; /* Its first and last record. */
     uint64_t call_count; /* Before cuts. */
     uint32_t log;        /* Which of the trace's logs holds it, from 0. */
+    enum fdr_track_kind kind;
 };
+
+static inline const char *thread_word(const struct thread *thread)
+{
+    static const char *const words[] = {"thread", "fiber", "lane"};
+    return words[thread->kind];
+}
 
 enum call_flags {
     CALL_CLIPPED_START = 1, /* It began before the log or the time window. */
@@ -55,6 +64,7 @@ enum note_kind {
     NOTE_CUSTOM,   /* data */
     NOTE_TYPED,    /* data, the type as value */
     NOTE_LOST,     /* value: how many calls were dropped here */
+    NOTE_RUNNER,   /* value: the tid of the thread that runs this fiber, or writes these spans */
 };
 
 /* Anything but a call. Its bytes last as long as its batch. */

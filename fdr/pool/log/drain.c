@@ -161,7 +161,7 @@ static void write_to_log(struct drain *drain, const struct pool_piece *piece)
             drain->origin = find_origin(drain->pool);
         /* A track's first piece has open calls only in a log that has begun anew. */
         write_thread_start(writer, piece, drain->origin, piece->segment->open_ids, piece->listed);
-        drain->totals.threads++;
+        count_track(&drain->totals, thread);
     }
     *name = name_hash(thread);
     write_piece(writer, piece);

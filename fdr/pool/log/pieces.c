@@ -132,6 +132,14 @@ void write_thread_start(struct fdr_writer *writer, const struct pool_piece *firs
     write_carried(writer, first->ticks, carried, carried_count);
 }
 
+void count_track(struct log_totals *totals, const struct fdr_thread *thread)
+{
+    enum fdr_track_kind kind = fdr_track_kind(thread->tid);
+    totals->threads += kind == FDR_TRACK_THREAD;
+    totals->fibers += kind == FDR_TRACK_FIBER;
+    totals->lanes += kind == FDR_TRACK_LANE;
+}
+
 void write_piece(struct fdr_writer *writer, const struct pool_piece *piece)
 {
     const struct pool_segment *segment = piece->segment;

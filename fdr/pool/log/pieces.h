@@ -45,6 +45,8 @@ struct FDR_PACKED timed_record {
     struct fdr_function function;
 };
 
+void count_track(struct log_totals *totals, const struct fdr_thread *thread);
+
 void write_piece(struct fdr_writer *writer, const struct pool_piece *piece);
 
 /* Adds the pool's counts of losses to the summary, and ends the log. Returns 0 or -errno. */

@@ -211,7 +211,7 @@ static bool write_history(struct pool_writer *out, const struct pool *pool, stru
 
     write_process(out, newest);
     write_thread_name(writer, &newest->thread);
-    totals->threads++;
+    count_track(totals, &newest->thread);
     totals->calls += write_beginning(writer, *first, origin, request, stack);
     for (const struct pool_piece *piece = first; piece <= last; piece++) {
         struct pool_piece changed = *piece;

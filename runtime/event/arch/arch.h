@@ -28,6 +28,9 @@ void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_to
 /* The stack pointer that glibc keeps in the buffer, still scrambled. */
 uintptr_t arch_jump_buffer_word(const jmp_buf buffer);
 
+/* DWARF's number of the frame pointer, and the first bytes of the code that ends a signal. */
+extern const uint32_t arch_frame_pointer_number, arch_signal_return_word;
+
 /* Stands in for vfork(), whose caller's frame must not change: it calls hook_vfork() and jumps to
  * the result. */
 void arch_vfork(void);

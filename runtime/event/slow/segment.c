@@ -212,6 +212,7 @@ static bool open_segment(struct track *track, uint32_t size)
         place.segment->open_ids[i] = frame_open_id(&frames[i + 1], &frames[depth]);
     pool_publish(&place);
     track->segment = place.segment;
+    track->noted_tid = 0;
     if (sink->min_ticks)
         track->exit_room = sink->pool.shape.chunk_size / EARLY_EXIT_SHARE;
     return true;
@@ -221,7 +222,7 @@ bool segment_reserve(struct track *track, uint32_t size, struct step *step)
 {
     if (track->starved)
         return false;
-    size += FDR_METADATA_SIZE;
+    size += (1 + track->is_fiber) * FDR_METADATA_SIZE;
     if (progress_end(PEEK(track->segment->progress)) + size > track->segment->limit) {
         segment_finish(track);
         if (!open_segment(track, size))
@@ -234,6 +235,13 @@ bool segment_reserve(struct track *track, uint32_t size, struct step *step)
     if ((int64_t)step->delta < 0) {
         step->now -= step->delta;
         step->delta = 0;
+    }
+    if (track->noted_tid != track->runner_tid) {
+        track->noted_tid = track->runner_tid;
+        *(struct fdr_tsc_wrap *)step_append(step, FDR_METADATA_SIZE) =
+            fdr_note(step->now, FDR_NOTE_RUNNER, (uint32_t)track->runner_tid);
+        step_take_delta(step);
+        step_publish(step);
     }
     if (*self.cpu != track->cpu) {
         struct fdr_new_cpu *record = step_append(step, sizeof *record);

@@ -5,6 +5,8 @@
 #include "runtime/event/slow/shadow.h"
 #include "runtime/event/slow/thread.h"
 #include "runtime/event/slow/trigger.h"
+#include "runtime/event/stacks/reach.h"
+#include "runtime/event/stacks/switch.h"
 
 static struct frame *top_of(const struct track *track)
 {
@@ -37,8 +39,12 @@ static void pop(struct track *track, enum fdr_function_kind kind)
 /* Scopes that were ended from within a call end once that call has. */
 static void pop_ended_scopes(struct track *track)
 {
-    while (top_of(track)->scope == SCOPE_ENDED)
-        pop(track, FDR_EXIT);
+    while (top_of(track)->scope >= SCOPE_OVERDUE) {
+        if (top_of(track)->scope == SCOPE_ENDED)
+            pop(track, FDR_EXIT);
+        else
+            shadow_abandon(track, track_depth(track) - 1);
+    }
 }
 
 static void unwind(struct track *track, uint32_t depth)
@@ -156,7 +162,8 @@ static void leave(struct track *track, const struct event *event, uint64_t key)
     while (own < track_depth(track) && frames[own + 1].scope)
         own++;
     unwind(track, own);
-    if (track_depth(track) == depth + 1 && hand_scope_to_caller(track, kind))
+    if (track_depth(track) == depth + 1 && top_of(track)->scope < SCOPE_OF_BLOCK &&
+        hand_scope_to_caller(track, kind))
         return;
     /* The ends of these scopes are still to come, and must find nothing. */
     uint32_t scopes = track->scopes;
@@ -172,7 +179,7 @@ static void begin_scope(struct track *track, const struct event *event, uint64_t
     struct step step;
     bool ready =
         prepare_push(track, key, sizeof(struct fdr_function) + extra + SCOPE_SPARE_ROOM, &step);
-    track->scopes++;
+    uint32_t number = event->argument ? (uint32_t)*event->argument : ++track->scopes;
     if (!ready)
         return;
     if (!event->id) {
@@ -180,24 +187,24 @@ static void begin_scope(struct track *track, const struct event *event, uint64_t
         return;
     }
     POKE(step.top[1].id, event->id);
-    step_push(&step, event->id, FDR_ENTER, step.top->key, track->scopes, extra);
+    step_push(&step, event->id, FDR_ENTER, step.top->key, number, extra);
     if (detail)
         step_write_payload(&step, detail, extra);
     step_publish(&step);
 }
 
-static void end_scope(struct track *track, uint64_t key)
+static void end_scope(struct track *track, const struct event *event, uint64_t key)
 {
     unwind(track, shadow_depth_at_event(track, key));
-    if (!track->scopes)
+    if (!event->argument && !track->scopes)
         return;
-    uint32_t number = track->scopes--;
+    uint32_t number = event->argument ? (uint32_t)*event->argument : track->scopes--;
     struct frame *top = top_of(track), *frame = top;
-    while (frame > PEEK(track->frames) && (!frame->scope || frame->scope > number))
+    while (frame > PEEK(track->frames) && frame->scope != number)
         frame--;
     if (frame->scope != number)
         return;
-    frame->scope = SCOPE_ENDED;
+    frame->scope = event->argument && frame < top ? SCOPE_OVERDUE : SCOPE_ENDED;
     if (frame < top && !frame[1].scope)
         frame[1].id |= FRAME_ENDS_A_SCOPE;
     pop_ended_scopes(track);
@@ -218,6 +225,8 @@ static void write_payload(struct track *track, const struct payload *payload)
 static void perform(struct track *track, const struct event *event)
 {
     uint64_t key = track_key(track, event->frame);
+    if (event->frame && !track->is_lane)
+        switch_settle(track, key);
     switch (event->kind) {
     case EVENT_ENTRY:
         enter(track, event, key);
@@ -230,7 +239,7 @@ static void perform(struct track *track, const struct event *event)
         begin_scope(track, event, key);
         break;
     case EVENT_SCOPE_END:
-        end_scope(track, key);
+        end_scope(track, event, key);
         break;
     case EVENT_PAYLOAD:
         write_payload(track, event->payload);
@@ -238,6 +247,7 @@ static void perform(struct track *track, const struct event *event)
     case EVENT_NOTHING:
         break;
     case EVENT_UNWOUND:
+    case EVENT_JUMP:
         unwind(track, shadow_depth_above(track, key));
         break;
     }
@@ -254,16 +264,13 @@ static void lose_without_track(const struct event *event)
     sink_drop(sink);
 }
 
-int record_as_own_work(void *pointer)
+bool record_on_track(struct track *track, const struct event *event)
 {
-    const struct event *event = pointer;
     bool ends_a_call =
         event->kind == EVENT_EXIT || event->kind == EVENT_TAIL || event->kind == EVENT_SCOPE_END;
-    process_adopt_fork();
-    struct track *track = thread_track();
     if (!track) {
         lose_without_track(event);
-        return 0;
+        return false;
     }
     struct sink *sink = track_lock(track);
     bool has_ended = sink && pool_has_ended(&sink->pool);
@@ -275,8 +282,16 @@ int record_as_own_work(void *pointer)
         track->exit_ticks = 0;
     }
     track_unlock(track);
+    return has_ended;
+}
+
+int record_as_own_work(void *event)
+{
+    process_adopt_fork();
+    struct track *track = thread_track(event);
+    bool has_ended = record_on_track(track, event);
     /* No destructor of ours may be left to do it. */
-    if (self.ending && !track_has_open_calls(track))
+    if (track && self.ending && !track_has_open_calls(track))
         thread_release(track);
     if (has_ended && !self.vforked)
         process.session->leave();
@@ -287,7 +302,9 @@ void record_payload(const struct payload *payload)
 {
     struct step step;
     bool done = false;
-    if (step_enter(&step) && is_quick(payload)) {
+    uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
+    if (step_enter(&step) && is_quick(payload) &&
+        step_reaches(&step, 0, track_key(step.track, frame))) {
         uint32_t room = payload_room(payload, QUICK_PAYLOAD);
         step_read_clock(&step);
         if (step_fits(&step, room)) {
@@ -297,5 +314,5 @@ void record_payload(const struct payload *payload)
     }
     step_leave(&step);
     if (!done)
-        record_slowly(&(struct event){.kind = EVENT_PAYLOAD, .payload = payload});
+        record_slowly(&(struct event){.kind = EVENT_PAYLOAD, .frame = frame, .payload = payload});
 }

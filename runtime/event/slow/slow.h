@@ -14,13 +14,14 @@ enum event_kind {
     EVENT_PAYLOAD,
     EVENT_NOTHING,
     EVENT_UNWOUND, /* The stack has been cut back to `frame`. */
+    EVENT_JUMP,    /* It is about to be, unless `frame` is on another stack. */
 };
 
 struct event {
     enum event_kind kind;
     uint32_t id;
     uintptr_t frame;
-    const uint64_t *argument;
+    const uint64_t *argument; /* For the scope of a block, its number. */
     const struct payload *payload;
     uint32_t target; /* Of a tail call, as from targets_find(). The argument is the target's. */
 };
@@ -34,6 +35,9 @@ HIDDEN void record_slowly(void *event);
 
 /* Its inner part. Context: own work. */
 HIDDEN int record_as_own_work(void *event);
+
+/* The same, on this track; NULL counts the event as lost. Returns whether the pool has ended. */
+bool record_on_track(struct track *track, const struct event *event);
 
 /* Context: any; async-signal-safe. */
 void record_payload(const struct payload *payload);

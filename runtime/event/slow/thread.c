@@ -1,16 +1,19 @@
 #include "runtime/event/slow/thread.h"
 
 #include "runtime/event/own_work.h"
-#include "runtime/event/slow/fiber.h"
 #include "runtime/event/slow/segment.h"
 #include "runtime/event/slow/shadow.h"
+#include "runtime/event/stacks/fibers.h"
+#include "runtime/event/stacks/switch.h"
 
 #include <linux/rseq.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-enum { ABOVE_MAIN = 4096 };
+enum { ABOVE_MAIN = 4096, MAIN_STACK_MAX = 1 << 30 };
+enum { DESCRIPTOR_SIZE_MAX = 2048, ABOVE_DESCRIPTOR_MAX = 16 << 20, STACK_MIN = 16 << 10 };
 
 extern void *__libc_stack_end;
 extern const ptrdiff_t __rseq_offset __attribute__((weak));
@@ -19,18 +22,35 @@ static pthread_key_t thread_end;
 static bool has_thread_end;
 static pthread_t main_thread;
 
-/* glibc puts a thread's descriptor at the top of its stack. */
-static uintptr_t stack_top(void)
+/* glibc puts a thread's descriptor at the top of its stack, and keeps the stack's start and size in
+ * it, side by side. pthread_getattr_np() would call malloc(). */
+static uintptr_t size_below(pthread_t thread)
 {
-    bool is_main = main_thread ? pthread_equal(main_thread, pthread_self()) : gettid() == getpid();
-    return is_main ? (uintptr_t)__libc_stack_end + ABOVE_MAIN : (uintptr_t)pthread_self();
+    const uintptr_t *word = (const uintptr_t *)thread;
+    for (; (uintptr_t)word < thread + DESCRIPTOR_SIZE_MAX; word++)
+        if (word[0] > STACK_MIN && word[0] < thread && word[1] >= STACK_MIN &&
+            word[0] + word[1] - thread - 1 < ABOVE_DESCRIPTOR_MAX)
+            return thread - word[0];
+    return STACK_MIN;
 }
 
-struct track *thread_new_track(void)
+/* A free track for this thread's own stack; NULL without memory. */
+static struct track *new_thread_track(void)
 {
     struct track *track = track_new();
-    if (track)
-        track->stack_top = stack_top();
+    if (!track)
+        return NULL;
+    if (main_thread ? pthread_equal(main_thread, pthread_self()) : gettid() == getpid()) {
+        struct rlimit limit = {MAIN_STACK_MAX, 0};
+        getrlimit(RLIMIT_STACK, &limit);
+        track->stack_base = (uintptr_t)__libc_stack_end;
+        track->stack_top = track->stack_base + ABOVE_MAIN;
+        track->lowest_key = -MIN(limit.rlim_cur, MAIN_STACK_MAX);
+    } else {
+        track->stack_base = 0;
+        track->stack_top = (uintptr_t)pthread_self();
+        track->lowest_key = -size_below(pthread_self());
+    }
     return track;
 }
 
@@ -42,6 +62,7 @@ void thread_meet(void)
     const struct rseq *area =
         &__rseq_offset ? (void *)((char *)__builtin_thread_pointer() + __rseq_offset) : &none;
     self.cpu = &area->cpu_id;
+    self.tid = gettid();
     if (has_thread_end)
         pthread_setspecific(thread_end, &self);
 }
@@ -58,11 +79,12 @@ static struct track *vfork_child_track(void)
 {
     if (self.vfork_child && self.vfork_child->identity.pid != getpid())
         thread_release(self.vfork_child);
-    return self.vfork_child ? self.vfork_child : (self.vfork_child = thread_new_track());
+    return self.vfork_child ? self.vfork_child : (self.vfork_child = new_thread_track());
 }
 
-struct track *thread_track(void)
+struct track *thread_track(const struct event *event)
 {
+    self.current = track_current();
     if (!self.cpu)
         thread_meet();
     if (self.vforked && thread_is_vfork_child())
@@ -70,14 +92,14 @@ struct track *thread_track(void)
     self.vforked -= self.vforked > 0;
     if (self.vfork_child)
         thread_release(self.vfork_child);
-    if (!self.current)
-        self.current =
-            self.on_fiber || self.home ? fiber_track() : (self.home = thread_new_track());
-    return self.current;
+    if (!self.home && (self.home = new_thread_track()) && !self.current)
+        self.current = self.home;
+    return self.home ? switch_to_stack(event) : NULL;
 }
 
 void thread_release(struct track *track)
 {
+    fibers_take(track);
     spin_take(&track->lock);
     const struct sink *sink = atomic_load(&process.sink);
     if (sink && track->epoch == sink->epoch && track->epoch == PEEK(*process.epoch)) {
@@ -97,7 +119,6 @@ void thread_release(struct track *track)
             self.sequence = track->sequence;
         }
     }
-    fiber_forget(track);
     track_free(track);
     if (track == self.current)
         self.current = NULL;
@@ -114,15 +135,14 @@ static int release_all(void *unused)
     self.vforked = false;
     if (self.vfork_child)
         thread_release(self.vfork_child);
-    if (self.current)
-        thread_release(self.current);
-    if (self.home && self.home->runner == &self &&
-        (self.home->state == TRACK_RUNNING || fiber_take(self.home)))
+    /* Another thread may resume the fiber that this one ran last. */
+    if ((self.current = track_current()) != self.home)
+        switch_away();
+    if (self.home && (self.home->runner == &self || self.home->state == TRACK_PARKED))
         thread_release(self.home);
     if (self.idle_fiber)
         thread_release(self.idle_fiber);
     self.home = self.idle_fiber = NULL;
-    self.on_fiber = false;
     return 0;
 }
 
@@ -146,12 +166,12 @@ void threads_start(void)
 void threads_forget_all(void)
 {
     tracks_unlock_after_fork();
+    fibers_forget_all();
     FOR_EACH_TRACK(track) {
         if (track->state == TRACK_FREE)
             continue;
         for (struct pin *pin = track->pins; pin < track->pins + TRACK_PINS; pin++)
             *pin = (struct pin){0};
-        fiber_forget(track);
         track_free(track);
     }
     self.current = self.home = self.vfork_child = self.idle_fiber = NULL;

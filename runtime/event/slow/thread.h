@@ -4,6 +4,8 @@
 
 #include "runtime/event/track.h"
 
+struct event;
+
 /* Context: once, on the thread that loads the library. */
 void threads_start(void);
 
@@ -12,13 +14,10 @@ void thread_meet(void);
 
 /* Context for these: own work. */
 
-/* The track that this thread's events go to; NULL without memory. */
-struct track *thread_track(void);
+/* The track that the event goes to, or NULL; see switch_to_stack(). */
+struct track *thread_track(const struct event *event);
 
-/* A free track for a stack that this thread runs on; NULL without memory. */
-struct track *thread_new_track(void);
-
-/* Ends its open calls as abandoned, and frees it. */
+/* Ends its open calls as abandoned, and frees it. It must be this thread's. */
 void thread_release(struct track *track);
 
 bool thread_is_vfork_child(void);

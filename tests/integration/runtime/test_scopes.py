@@ -5,7 +5,7 @@ import json
 import pytest
 from scenarios import LOG
 from support import luge
-from traces import Trace
+from traces import Trace, count_calls
 
 SCOPES = {
     "Build": 1,
@@ -110,3 +110,46 @@ def test_totals_as_in_clangs_time_trace(build, native):
     }
     frontend_ns = sum(call.duration for call in trace.named("Frontend"))
     assert totals["Total Frontend"]["dur"] * 1000 == pytest.approx(frontend_ns, abs=20)
+
+
+@pytest.mark.parametrize("flags", [(), ("-fno-xray-instrument",)], ids=["sleds", "no sleds"])
+def test_a_scope_that_ends_after_an_await_ends_no_other(build, native, flags):
+    trace = build(native, "coroutines.cc", "-std=c++20", *flags).trace("awaits")
+    assert trace.only("polling").label == "polling"
+    assert trace.only("polling").duration >= 4_900_000
+    assert trace.only("serving").label == "serving!"
+
+
+def test_a_span_crosses_an_await_and_threads(build, target, how):
+    trace = build(target, "coroutines.cc", "-std=c++20").trace("awaits", "thread", how=how)
+    span = trace.only("request")
+    assert (span.path, span.args) == ("request", {"detail": "the first"})
+    assert span.duration >= 4_900_000
+    assert trace.only("polling").start < span.end < trace.only("nap").start
+    threads = [note.args["thread"] for note in trace.named("on thread")]
+    assert threads == [trace.told["beginner"], trace.told["ender"]]
+    assert trace.only("nap").path == "polling/nap"
+
+
+def test_each_handle_ends_its_own_span_and_only_once(build, port, how):
+    trace = build(port, "scopes.c").trace("spans_overlap", how=how)
+    spans = {int(call.args["detail"]): call for call in trace.named("job")}
+    assert trace.paths == {"job": 480, "job>": 20}
+    for following, ending in enumerate(trace.named("ending"), 1):
+        if number := ending.args["value"]:
+            assert ending.start <= spans[number].end <= spans[following].start
+    assert len({span.tid for span in spans.values()}) == 20
+    assert count_calls(LOG)[0] == {"job": 500}
+
+
+def test_a_handle_from_another_recording_or_process_ends_nothing(build, native):
+    trace = build(native, "scopes.c").trace("spans_outlive_their_recording", how="self")
+    assert trace.paths == {"inherited": 1, "child": 1}
+    assert trace.only("inherited").duration > trace.only("child").duration >= 4_900_000
+
+
+def test_a_span_fires_a_trigger(build, native):
+    program = build(native, "scopes.c")
+    trace = program.trace("one_slow_span", options="trigger=job>250ms", log="luge.slow-*")
+    assert trace.named("job")[-1].args == {"detail": "slow"}
+    assert [trigger["name"] for trigger in trace.other["triggers"]] == ["job"]

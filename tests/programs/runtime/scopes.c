@@ -134,3 +134,51 @@ SCENARIO(outlasts_the_ring)
         LUGE_SCOPE("short", "some detail");
     }
 }
+
+/* Spans end in a seeded random order, some of them twice. A counter tells when each did. */
+SCENARIO(spans_overlap)
+{
+    enum { OPEN = 20 };
+    luge_span spans[OPEN] = {0};
+    long numbers[OPEN] = {0};
+    unsigned seed = 1;
+    for (long number = 1; number <= 500; number++) {
+        int i = rand_r(&seed) % OPEN;
+        luge_span ended = spans[i];
+        char detail[32];
+        luge_counter("ending", numbers[i]);
+        luge_span_end(ended);
+        snprintf(detail, sizeof detail, "%ld", numbers[i] = number);
+        spans[i] = luge_span_begin("job", detail);
+        luge_span_end(ended);
+        luge_span_end(~ended);
+    }
+    usleep(1000);
+}
+
+SCENARIO(spans_outlive_their_recording)
+{
+    EXPECT(!luge_span_begin("unrecorded", NULL));
+    EXPECT(!luge_start("output=first.xray"));
+    luge_span old = luge_span_begin("old", NULL);
+    EXPECT(!luge_stop() && !luge_start(NULL));
+    luge_span inherited = luge_span_begin("inherited", NULL);
+    luge_span_end(old);
+    pid_t child = fork();
+    if (!child) {
+        luge_span own = luge_span_begin("child", NULL);
+        luge_span_end(inherited);
+        usleep(5000);
+        luge_span_end(own);
+        exit(0);
+    }
+    await(child);
+    luge_span_end(inherited);
+}
+
+SCENARIO(one_slow_span)
+{
+    luge_span_end(luge_span_begin("job", "quick"));
+    LUGE_SPAN("job", "slow");
+    usleep(300000);
+}

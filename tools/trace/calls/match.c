@@ -253,8 +253,9 @@ static void match_wrap(struct matcher *matcher, const struct fdr_record *record)
         match_function(
             matcher,
             &(struct fdr_record){.ticks = record->ticks, .kind = FDR_TAIL_EXIT, .id = record->id});
-    } else if (record->kind == FDR_NOTE_LOST) {
-        add_note(matcher, (struct note){.kind = NOTE_LOST, .value = record->value}, record->ticks);
+    } else if (record->kind == FDR_NOTE_LOST || record->kind == FDR_NOTE_RUNNER) {
+        enum note_kind kind = record->kind == FDR_NOTE_LOST ? NOTE_LOST : NOTE_RUNNER;
+        add_note(matcher, (struct note){.kind = kind, .value = record->value}, record->ticks);
     }
 }
 

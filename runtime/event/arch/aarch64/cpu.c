@@ -30,3 +30,6 @@ uintptr_t arch_jump_buffer_word(const jmp_buf buffer)
 {
     return buffer->__jmpbuf[JUMP_BUFFER_SP];
 }
+
+const uint32_t arch_frame_pointer_number = 29;
+const uint32_t arch_signal_return_word = 0xd2801168; /* mov x8, #SYS_rt_sigreturn */

@@ -70,3 +70,6 @@ uintptr_t arch_jump_buffer_word(const jmp_buf buffer)
 {
     return (uintptr_t)buffer->__jmpbuf[JUMP_BUFFER_SP];
 }
+
+const uint32_t arch_frame_pointer_number = 6;
+const uint32_t arch_signal_return_word = 0x0fc0c748; /* mov $SYS_rt_sigreturn, %rax */
