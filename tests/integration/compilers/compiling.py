@@ -32,6 +32,15 @@ def sleds(binary, *arguments):
     return found
 
 
+def depths_on_the_stack(log):
+    """Each call's depth, in order. The target of a tail call takes its caller's place there."""
+    depth = 0
+    for kind in re.findall(r"kind: function-([a-z-]+)", luge("convert", "-f", "yaml", log).stdout):
+        if kind.startswith("enter"):
+            yield depth
+        depth += 1 if kind.startswith("enter") else -1
+
+
 def assert_traced_as_unwound(target, program):
     """The trace has the calls and depths that the program reports; see seen.h."""
     idle = target.run(program).stdout
@@ -40,8 +49,9 @@ def assert_traced_as_unwound(target, program):
     expected = [(name, int(depth) - int(seen[0][1])) for name, depth in seen]
     names = {name for name, _ in expected}
     trace = Trace("luge.xray")
-    calls = [call for call in trace.calls if "thunk" not in call.name]
-    plain = [(re.sub(r"^.*::|[<( .].*", "", call.name), call.depth) for call in calls]
+    calls = zip(trace.calls, depths_on_the_stack("luge.xray"), strict=True)
+    calls = [(call.name, depth) for call, depth in calls if "thunk" not in call.name]
+    plain = [(re.sub(r"^.*::|[<( .].*", "", name), depth) for name, depth in calls]
     traced = [call for call in plain if call[0] in names]
     assert traced == expected, f"traced {traced}\nunwound {expected}"
     assert not trace.losses

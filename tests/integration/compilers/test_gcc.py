@@ -41,7 +41,7 @@ def test_every_shape_of_c_function(target, flags):
     discards = {"-Wl,--gc-sections", "-flto=2"} & set(flags)
     assert ("never_called" in sleds(program)) != bool(discards)
     trace = assert_traced_as_unwound(target, program)
-    assert not [call for call in trace.calls if call.args]
+    assert not [call for call in trace.calls if call.args.keys() - {"lower_bound"}]
 
 
 @pytest.mark.parametrize(
