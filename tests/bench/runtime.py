@@ -4,9 +4,12 @@ import functools
 import os
 import platform
 import shutil
+import subprocess
+import time
 from pathlib import Path
 
 from harness import CLANG, DUKTAPE_SCRIPT, XRAY_FLAGS, Row, build, duktape, least, timed
+from scenarios import recorder_of
 from support import BUILD, LUGE, ROOT, run
 from traces import count_calls
 
@@ -169,7 +172,35 @@ def bench_start():
     yield Row("Start-up added by linking", "ms", linked - alone, "the target", 0.5, at_most=1)
     yield Row(f"{work}, added", "ms", recorded - linked, "the target", 10, at_most=1)
     yield Row(work, "ms", recorded, "uftrace", uftrace)
-    yield Row("The same with `LUGE_OPTIONS`", "ms", ring, "untraced", linked)
+    yield Row(
+        "The same with `LUGE_OPTIONS`, added", "ms", ring - linked, "the target", 10, at_most=1
+    )
+
+
+def bench_fork():
+    ours = events("luge")
+    idle, ring, recorded = printed(
+        [ours, "forks"], [*options(""), ours, "forks"], [*RECORD, ours, "forks"]
+    )
+    for way, ns in ("`LUGE_OPTIONS`", ring), ("`luge record`", recorded):
+        work = f"A fork, its child's first call and its end under {way}, added"
+        yield Row(work, "µs", (ns - idle) / 1000, "the target", 100, at_most=1)
+
+
+def bench_idle_recorder():
+    def cpu_ns(pid):
+        tasks = Path(f"/proc/{pid}/task").iterdir()
+        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks)
+
+    tidy()
+    command = [*options("control=1 trigger=work>1s"), events("luge"), "rests"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as program:
+        time.sleep(1)
+        recorder = recorder_of(program.pid)
+        before = cpu_ns(recorder)
+        time.sleep(5)
+        percent = (cpu_ns(recorder) - before) / 5e9 * 100
+    yield Row("An idle recorder", "% of a core", percent, "the target", 0.1, at_most=1)
 
 
 def bench_many_functions():

@@ -1,5 +1,7 @@
 """Writes a fuzz target's first inputs. usage: seeds.py TARGET FOLDER"""
 
+import gzip
+import random
 import sys
 from pathlib import Path
 
@@ -87,6 +89,12 @@ def plans():
             yield program.read_bytes()
 
 
+def pools():
+    Path("sound.ring").write_bytes(gzip.decompress((ROOT / "tests/logs/ring-2.gz").read_bytes()))
+    pick = random.Random(1)
+    yield from (pick.randbytes(size) for size in (8, 9, 64, 65, 512))
+
+
 def options():
     yield b"ring=64M output='a b.xray' only=f* skip=\"g h\" off=1 min-duration=1.5ms"
     yield b"budget=2.5% trigger='handle*>5ms' trigger-files=3 control=1"
@@ -94,6 +102,6 @@ def options():
 
 target, folder = sys.argv[1:]
 for number, seed in enumerate(
-    {"log": logs, "map": maps, "plan": plans, "options": options}[target]()
+    {"log": logs, "map": maps, "plan": plans, "pool": pools, "options": options}[target]()
 ):
     Path(folder, f"seed-{number}").write_bytes(seed)

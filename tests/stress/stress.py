@@ -14,7 +14,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from scenarios import build_once, logs, told
+from scenarios import LOG, build_once, logs, told, wait_for_recorders
 from support import NATIVE, ROOT, Target
 from traces import Trace
 
@@ -26,6 +26,7 @@ MODES = [
     ("env", "ring=32M", 300),
     ("env", "ring=256K", 0),
     ("record", "ring=512K", 0),
+    ("env", "ring=256K min-duration=200ns", 0),
 ]
 
 PARENTS = {
@@ -46,7 +47,7 @@ def read_ledger():
     return {tid: counts for tid, *counts in tallies if tid}
 
 
-def check_shape(events):
+def check_shape(events, drops_short_calls):
     """Every event has its right parent, and no job is missing or doubled."""
     for event in events:
         if event.name != "on_signal":
@@ -56,23 +57,23 @@ def check_shape(events):
     children = Counter((event.parent, event.name) for event in events if event.name != "on_signal")
     assert all(count == 1 for (parent, _), count in children.items() if parent)
     for job in (event for event in events if event.label == "job"):
-        assert children[job, "number"] == children[job, "scope"] == 1, job
+        assert children[job, "number"] and (children[job, "scope"] or drops_short_calls), job
     numbers = [event.args["value"] for event in events if event.name == "number"]
     assert all(b == a + 1 for a, b in itertools.pairwise(numbers)), "a job is missing"
     return numbers
 
 
-def check_logs(wraps):
+def check_logs(wraps, drops_short_calls):
     ledger = read_ledger()
     for snapshot in logs("snapshot-?"):
         for events in Trace(snapshot).threads.values():
-            check_shape(events)
-    trace = Trace(*logs("luge*.xray"))
+            check_shape(events, drops_short_calls)
+    trace = Trace(LOG)
     assert set(trace.losses) <= ({"overwritten_calls"} if wraps else set()), trace.losses
     threads = {tid: events for (_, tid), events in trace.threads.items()}
     assert set(threads) <= set(ledger)
     for tid, (begun, finished, signals_begun, signals_finished) in ledger.items():
-        numbers = check_shape(threads.get(tid, []))
+        numbers = check_shape(threads.get(tid, []), drops_short_calls)
         if numbers or not wraps:
             assert finished <= max(numbers, default=0) <= begun, tid
         if not wraps:
@@ -95,7 +96,8 @@ def run_round(program, seed):
                 os.kill(pid, signal.SIGKILL)
         _, errors = process.communicate(timeout=60)
         assert process.returncode in (0, -signal.SIGKILL) and "not so" not in errors, errors
-    return check_logs(wraps=not pause)
+    wait_for_recorders()
+    return check_logs(wraps=not pause, drops_short_calls="min-duration" in options)
 
 
 def main():

@@ -134,7 +134,6 @@ static void add_trigger(struct trace *trace, struct log *log, const struct fdr_t
 
 static void read_budgets_and_trigger(struct trace *trace, struct log *log)
 {
-    size_t partial = 0;
     for (size_t i = 0; i < log->file.block_count; i++) {
         const struct fdr_block *block = &log->file.blocks[i];
         if (block->type == FDR_BLOCK_TRIGGER)
@@ -143,12 +142,25 @@ static void read_budgets_and_trigger(struct trace *trace, struct log *log)
             continue;
         const struct fdr_budget_block *budget = (const void *)block->payload;
         uint32_t function = register_function(trace, log, budget->image, budget->id);
-        partial += !trace->functions[function].partial;
         trace->functions[function].partial = true;
     }
-    if (partial)
-        warn(trace, log, "the budget switched off %zu functions, whose counts are partial",
-             partial);
+}
+
+static void warn_of_partial_counts(struct trace *trace)
+{
+    enum { NAMED = 3 };
+    char names[NAMED * 128] = "";
+    size_t count = 0;
+    for (size_t i = 0; i < trace->function_count; i++) {
+        const struct function *function = &trace->functions[i];
+        if (function->partial && count++ < NAMED)
+            snprintf(names + strlen(names), sizeof names - strlen(names), "%s%.100s",
+                     count > 1 ? ", " : "", function->name ? function->name : function->raw_name);
+    }
+    if (count)
+        warn(trace, NULL, "the budget switched off %zu function%s, whose counts are partial: %s%s",
+             count, count > 1 ? "s" : "", names,
+             count > NAMED ? ", ...; `luge report --skip-list` has all" : "");
 }
 
 static bool read_trace(struct trace *trace)
@@ -173,6 +185,7 @@ static bool read_trace(struct trace *trace)
     }
     if (source->request.clock != TRACE_TICKS)
         choose_names(trace, &source->request);
+    warn_of_partial_counts(trace);
     return cuts_prepare(trace);
 }
 

@@ -174,3 +174,24 @@ SCENARIO(libraries)
         EXPECT(dlopen(path, RTLD_NOW));
     }
 }
+
+/* The time from a fork to the reaping of its child, which makes one call. */
+SCENARIO(forks)
+{
+    enum { FORKS = 300 };
+    long start = now_ns();
+    REPEAT(FORKS) {
+        if (!fork()) {
+            work();
+            _exit(0);
+        }
+        wait(NULL);
+    }
+    printf("%ld\n", (now_ns() - start) / FORKS);
+}
+
+SCENARIO(rests)
+{
+    work();
+    getchar();
+}

@@ -46,10 +46,12 @@ def test_a_forking_server_from_its_start_to_a_crash(service):
     trace = Trace(LOG)
     assert Path(LOG).stat().st_size < 2.1 * 2**20 and set(trace.losses) == {"overwritten_calls"}
     assert "leaves no thread" in Trace(LOG, "--process", "other").warnings
-    assert Trace(LOG, "--process", crashed).paths == {"handle_request>": 1, "handle_request>/doomed>": 1}
-    assert [c.path for c in trace.calls if c.start > trace.only("doomed").start] == [
-        "handle_request"
-    ] * 3
+    assert Trace(LOG, "--process", crashed).paths == {
+        "handle_request>": 1,
+        "handle_request>/doomed>": 1,
+    }
+    crash = trace.only("doomed").start
+    assert [call.path for call in trace.calls if call.start > crash] == ["handle_request"] * 3
 
 
 def test_orders_reach_every_process_and_later_ones(service, how):

@@ -1,11 +1,12 @@
 """The budget switches off what is hot and short, and says so. The benchmark checks its cost."""
 
+import re
 from pathlib import Path
 
 import pytest
 from scenarios import LOG
 from support import luge
-from traces import Trace
+from traces import Trace, count_calls
 
 
 def test_hot_functions_go_in_each_phase_and_the_rest_stay_whole(build, port, how):
@@ -13,7 +14,7 @@ def test_hot_functions_go_in_each_phase_and_the_rest_stay_whole(build, port, how
     trace = Trace(LOG, "--skip", "hot_*")
     assert sorted(trace.other["partial_functions"]) == ["hot_first", "hot_second"]
     assert trace.paths == {"round_of": 300, "round_of/rare": 300}
-    assert not trace.losses and "budget" in trace.warnings
+    assert not trace.losses and re.search("budget.*hot_(first|second)", trace.warnings)
     assert not any(call.args.get("partial") for call in trace.calls)
 
 
@@ -24,14 +25,19 @@ def test_the_json_marks_partial_functions(build, native):
 
 
 @pytest.mark.parametrize(
-    "argument, options",
-    [("named", ""), ("", "only=hot_first only=*_of"), ("", "trigger=hot_first>1h")],
+    "argument, options, dropped",
+    [
+        ("named", "", ["hot_second"]),
+        ("", "only=hot_first only=*_of", []),
+        ("", "trigger=hot_first>1h", ["hot_second"]),
+    ],
     ids=["on", "only", "trigger"],
 )
-def test_a_function_asked_for_by_name_is_never_dropped(build, native, argument, options):
+def test_a_function_asked_for_by_name_is_never_dropped(build, native, argument, options, dropped):
     program = build(native, "production.c")
     program.run("two_phases", argument, how="env", options=f"budget=5 ring=64M {options}")
-    assert "hot_first" not in luge("report", "--skip-list", LOG).stdout
+    assert luge("report", "--skip-list", LOG).stdout.split() == dropped
+    assert count_calls(LOG)[0]["hot_first"] > 100_000
 
 
 def test_what_the_budget_can_pay_for_stays(build, native):

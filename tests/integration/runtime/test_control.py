@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from scenarios import LOG, logs, recorder_of, told, wait_until
 from support import LUGE, ROOT, luge, run
-from traces import Trace
+from traces import Trace, count_calls
 
 
 class Obedient:
@@ -88,8 +88,12 @@ def test_status(obedient):
     with obedient("control=1 ring=1M only=work only=parse") as program:
         program.order("f")
         status = luge("status", program.pid).stdout
-    assert re.search(r"\b2\b", status) and "work" in status
-    assert all(re.search(pattern, status) for pattern in (r"/s|second", r"\d ?[mµun]?s\b", "lost"))
+        program.finish()
+    assert re.search(r"on +2 of \d+ functions: work, parse\n", status)
+    assert re.search(r"rate +0 events/s; 1,000,000 calls so far\n", status)
+    assert re.search(r"lost +0 calls, 0 events\n", status)
+    ring = re.search(r"ring +1.0 MiB; covers the last [\d.]+ ?m?s; ([\d,]+) older calls", status)
+    assert int(ring[1].replace(",", "")) == 1_000_000 - count_calls(LOG)[0]["work"]
 
 
 def test_a_forked_child_answers_for_itself(obedient):

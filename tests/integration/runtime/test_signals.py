@@ -56,29 +56,36 @@ def test_exit_in_a_handler(build, port, how, interrupted):
     assert trace.calls[-1].path.endswith("on_tick_exit>/tick_body") and not trace.warnings
 
 
-# Only x86-64 lets a program single-step itself.
-if platform.machine() == "x86_64":
+single_steps = pytest.mark.skipif(
+    platform.machine() != "x86_64", reason="only x86-64 lets a program single-step itself"
+)
 
-    @pytest.mark.parametrize("options", ["", "min-duration=1ns", "trigger=work>1h"])
-    def test_a_signal_at_every_instruction_of_an_event(build, native, stack, options):
-        program = build(native, "signals.c")
-        trace = program.trace("every_instruction", stack, how="env", options=options)
-        calls = trace.told["calls"]
-        assert calls > 40
-        expected = dict(steps=1, work=calls + 1, on_tick=calls, tick_body=calls, landed=calls)
-        assert Counter(call.label for call in trace.calls) == expected
-        assert parents(trace, "work") == {"steps": calls + 1}
-        assert parents(trace, "tick_body") == {"on_tick": calls}
-        assert trace.paths["steps/landed"] == calls
 
-    def test_a_jump_away_from_every_instruction_of_an_event(build, native, stack):
-        trace = build(native, "signals.c").trace("every_instruction", stack, "jump", how="env")
-        calls = trace.told["calls"]
-        assert calls > 40
-        assert parents(trace, "tick_body") == {"on_tick_jump": calls}
-        assert set(parents(trace, "work")) == {"steps"}
-        assert trace.paths["steps/landed"] == calls
+@pytest.mark.parametrize("options", ["", "min-duration=1ns", "trigger=work>1h"])
+@single_steps
+def test_a_signal_at_every_instruction_of_an_event(build, native, stack, options):
+    program = build(native, "signals.c")
+    trace = program.trace("every_instruction", stack, how="env", options=options)
+    calls = trace.told["calls"]
+    assert calls > 40
+    expected = dict(steps=1, work=calls + 1, on_tick=calls, tick_body=calls, landed=calls)
+    assert Counter(call.label for call in trace.calls) == expected
+    assert parents(trace, "work") == {"steps": calls + 1}
+    assert parents(trace, "tick_body") == {"on_tick": calls}
+    assert trace.paths["steps/landed"] == calls
 
-    def test_backtrace_from_every_instruction_of_an_event(build, native):
-        told = build(native, "signals.c").run("every_instruction", "walk", how="env").told
-        assert told["walks"] > 40 and told["broken_walks"] == 0
+
+@single_steps
+def test_a_jump_away_from_every_instruction_of_an_event(build, native, stack):
+    trace = build(native, "signals.c").trace("every_instruction", stack, "jump", how="env")
+    calls = trace.told["calls"]
+    assert calls > 40
+    assert parents(trace, "tick_body") == {"on_tick_jump": calls}
+    assert set(parents(trace, "work")) == {"steps"}
+    assert trace.paths["steps/landed"] == calls
+
+
+@single_steps
+def test_backtrace_from_every_instruction_of_an_event(build, native):
+    told = build(native, "signals.c").run("every_instruction", "walk", how="env").told
+    assert told["walks"] > 40 and told["broken_walks"] == 0

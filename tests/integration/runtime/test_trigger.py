@@ -67,7 +67,7 @@ def test_the_slowest_are_kept_and_the_rest_counted(build, native, how):
     result = build(native, "production.c").run("requests", *arguments, how=how, options=options)
     kept = [slowest(Trace(log), "handle_request")[0].duration for log in logs(SLOW_LOGS)]
     assert len(kept) == 2 and min(kept) > 300e6 and max(kept) > 400e6
-    assert re.search(r"\b[79] (other |more )?slow", result.stderr)
+    assert re.search(r"9 slow calls: the 2 slowest", result.stderr)
 
 
 def test_the_file_is_written_while_the_program_runs(build, native, how):
