@@ -8,6 +8,7 @@
 #include "tools/trace/input.h"
 #include "tools/trace/place.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
