@@ -113,6 +113,11 @@ def bench_other_events():
     yield Row("One event that `min-duration` drops", "ns", filtered, CLOCK, clock)
 
 
+def bench_tail_calls():
+    clock, jumps = beside_the_clock(1, [*options(""), events("luge"), "tail_calls"])
+    yield Row("One event of a tail call and its target", "ns", jumps, CLOCK, clock)
+
+
 def bench_handler():
     ours, llvm = printed([events("luge"), "handler", 1], [events("xray"), "handler", 1])
     yield Row("One event to a user's empty handler", "ns", ours, "LLVM 22", llvm, at_most=1)

@@ -55,6 +55,22 @@ SCENARIO(calls)
     time_events(call);
 }
 
+TRACED void jump_to_work(void)
+{
+    __attribute__((musttail)) return work();
+}
+
+UNTRACED void jump(void)
+{
+    REPEAT(BATCH / 2)
+        jump_to_work();
+}
+
+SCENARIO(tail_calls)
+{
+    time_events(jump);
+}
+
 UNTRACED void do_nothing(int32_t id, XRayEntryType kind) {}
 
 /* The scenarios below need a runtime, which the other builds of this program lack. */
