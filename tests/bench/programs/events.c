@@ -14,7 +14,7 @@ LEAF(work)
 UNTRACED void read_the_clock(void)
 {
     REPEAT(2L * BATCH)
-        __asm__ volatile("" ::"r"(ticks_now()));
+        __asm__ volatile("" ::"r"(ticks_of_counter()));
 }
 
 UNTRACED void call(void)
