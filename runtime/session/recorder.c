@@ -41,28 +41,6 @@ static int take_pool(struct session *session, int socket, int patience_ms, bool 
     return session_join(session, space) ? 0 : -EUSERS;
 }
 
-static bool try_folder(char path[PATH_MAX], const char *folder, size_t length, const char *rest)
-{
-    return snprintf(path, PATH_MAX, "%.*s/%sluge", (int)length, folder, rest) < PATH_MAX &&
-           !access(path, X_OK);
-}
-
-/* The `luge` that was installed or built with this library comes first. */
-static bool find_luge(char path[PATH_MAX])
-{
-    const char *library = loader_own_path(), *folders = secure_getenv("PATH");
-    size_t length = library ? (size_t)(basename(library) - library) : 0;
-    if (length && (try_folder(path, library, length, LUGE_BINDIR_FROM_LIBDIR "/") ||
-                   try_folder(path, library, length, "../tools/")))
-        return true;
-    for (; folders && *folders; folders += length + (folders[length] != '\0')) {
-        length = strcspn(folders, ":");
-        if (*folders == '/' && try_folder(path, folders, length, ""))
-            return true;
-    }
-    return try_folder(path, LUGE_BINDIR, strlen(LUGE_BINDIR), "");
-}
-
 /* The recorder runs none of what is preloaded into the program. Free the result. */
 static char **recorders_environment(void)
 {
@@ -109,26 +87,60 @@ static void limit_waiting(int socket, int patience_ms)
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
-int recorder_start(struct session *session, const struct options *options, const char *variable)
+struct start {
+    struct session *session;
+    const char *options, *variable;
+};
+
+static int start_from(const struct start *start, const char *folder, size_t length,
+                      const char *rest)
 {
-    char path[PATH_MAX], *text = options_text(options);
+    char path[PATH_MAX];
+    if (snprintf(path, PATH_MAX, "%.*s/%sluge", (int)length, folder, rest) >= PATH_MAX ||
+        access(path, X_OK))
+        return NO_RECORDER;
     int sockets[2] = {-1, -1};
-    bool started = text && find_luge(path) &&
-                   !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) &&
-                   !spawn_recorder(path, sockets[1], variable);
+    bool started = !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) &&
+                   !spawn_recorder(path, sockets[1], start->variable);
     if (sockets[1] >= 0) {
         /* While we hold its end, we would not notice that the recorder is gone. */
         started &= !close(sockets[1]);
         limit_waiting(sockets[0], START_PATIENCE_MS);
     }
     /* The zero at its end tells the recorder that it has the whole text. */
-    started = started && send_all(sockets[0], text, strlen(text) + 1);
-    free(text);
+    started = started && send_all(sockets[0], start->options, strlen(start->options) + 1);
     if (started)
-        return take_pool(session, sockets[0], START_PATIENCE_MS, true);
+        return take_pool(start->session, sockets[0], START_PATIENCE_MS, true);
     if (sockets[0] >= 0)
         close(sockets[0]);
     return NO_RECORDER;
+}
+
+/* The `luge` that was installed or built with this library comes first. One of another version or
+ * CPU does not answer, and the next is tried. */
+static int start_any(const struct start *start)
+{
+    const char *library = loader_own_path(), *folders = secure_getenv("PATH");
+    size_t length = library ? (size_t)(basename(library) - library) : 0;
+    int error =
+        length ? start_from(start, library, length, LUGE_BINDIR_FROM_LIBDIR "/") : NO_RECORDER;
+    if (error == NO_RECORDER && length)
+        error = start_from(start, library, length, "../tools/");
+    for (; error == NO_RECORDER && folders && *folders;
+         folders += length + (folders[length] != '\0')) {
+        length = strcspn(folders, ":");
+        if (*folders == '/')
+            error = start_from(start, folders, length, "");
+    }
+    return error == NO_RECORDER ? start_from(start, LUGE_BINDIR, strlen(LUGE_BINDIR), "") : error;
+}
+
+int recorder_start(struct session *session, const struct options *options, const char *variable)
+{
+    char *text = options_text(options);
+    int error = text ? start_any(&(struct start){session, text, variable}) : NO_RECORDER;
+    free(text);
+    return error;
 }
 
 /* Anyone can take a free name, so without a key the recorder must be this user's, or root's. */

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import shlex
 
 import pytest
 from scenarios import build_once
@@ -28,6 +29,19 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def emulated_recorder(tmp_path_factory):
+    """A program under qemu-user cannot exec its own CPU's `luge`, so it finds this one on PATH."""
+    for target in TARGETS:
+        if target.emulated and not HAS_VM:
+            script = tmp_path_factory.mktemp("emulated") / "luge"
+            command = shlex.join(map(str, target.luge))
+            script.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+            script.chmod(0o755)
+            os.environ["PATH"] += f":{script.parent}"
+            break
 
 
 @pytest.fixture(params=TARGETS, ids=str)
