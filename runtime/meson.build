@@ -1,10 +1,11 @@
 # What runs between a sled and the saving of vector registers.
+# GCC 8 refuses glibc's inline atof() there, which __NO_INLINE__ leaves out.
 general_registers_only = static_library(
   'hot',
   'event/hot.c',
   'event/own_work.c',
   'event/stacks/reach.c',
-  c_args: ['-O2', '-mgeneral-regs-only', '-fno-stack-protector'],
+  c_args: ['-O2', '-mgeneral-regs-only', '-D__NO_INLINE__', '-fno-stack-protector'],
   include_directories: root,
 )
 

@@ -37,6 +37,8 @@ char *debuginfod_fetch(const struct module *module)
         return NULL;
     pthread_once(&once, load_client);
     void *client = begin ? begin() : NULL;
+    if (begin && !client)
+        say("DEBUGINFOD_URLS is not used: " LIBRARY " would not start; it may be a dummy build");
     if (!client)
         return NULL;
     char *path = NULL;
