@@ -159,9 +159,13 @@ TRACED void on_tick_fork(int number)
 SCENARIO(forks_in_a_handler)
 {
     handle(SIGALRM, on_tick_fork);
-    for (long tick = 0; tick < 10; tick++)
-        for (ualarm(50, 0); READ(ticks) == tick; calls++)
+    for (long tick = 0; tick < 10; tick++) {
+        ualarm(50, 0);
+        do {
             work();
+            calls++;
+        } while (READ(ticks) == tick);
+    }
     TELL("calls", calls);
 }
 
