@@ -73,6 +73,7 @@ void live_close(struct live_code *code)
         detours_close(code->detours);
     free(code->states);
     free(code->heads);
+    free(code->originals);
     *code = (struct live_code){0};
 }
 
@@ -85,6 +86,17 @@ const char *live_switch(struct live_code *code, const uint8_t *wanted, uint32_t 
     if (!failure)
         failure = sleds_switch(code, wanted, first, end);
     return failure ? failure : detours_take_out(code, wanted, first, end);
+}
+
+uint32_t live_undo(struct live_code *code)
+{
+    return code->detours ? detours_undo(code) : sleds_undo(code);
+}
+
+uintptr_t live_function_address(const struct live_code *code, uint32_t function)
+{
+    return (code->detours ? detours_file_base(code->detours) : code->base) +
+           code->map->functions[function].address;
 }
 
 bool live_was_reloaded(const struct live_code *code)

@@ -1,6 +1,6 @@
 /* Switches the functions of code that this process has loaded, while other threads run it: by their
  * sleds, or by detours to stubs that have sleds. The caller keeps the code mapped, and makes one
- * call at a time. Nothing here but live_open() allocates. */
+ * call at a time. Only live_open() allocates, unless `luge attach` is at work. */
 #ifndef PATCHER_LIVE_H
 #define PATCHER_LIVE_H
 
@@ -50,6 +50,7 @@ struct live_code {
     struct detours *detours; /* With these, the map's sleds, base and segments are the stubs'. */
     uint8_t *states;         /* By function. */
     struct live_head *heads; /* By sled. */
+    struct sled_original *originals; /* By sled; NULL until one is kept. */
     uint8_t head_sizes[SLED_KIND_COUNT];
     struct sled_slot *slots;
     size_t slot_count, slots_used;
@@ -88,6 +89,13 @@ void live_close(struct live_code *code);
  * sled that fails its check is refused whole. Returns NULL, or why nothing could be written. */
 const char *live_switch(struct live_code *code, const uint8_t *wanted, uint32_t first,
                         uint32_t end);
+
+/* Has `luge attach` put back every byte that we have changed in functions that are off; see
+ * edits.h. Returns how many of them a thread was in the way of. */
+uint32_t live_undo(struct live_code *code);
+
+/* Where the function is in memory. */
+uintptr_t live_function_address(const struct live_code *code, uint32_t function);
 
 /* The groups that are on. */
 static inline uint8_t live_groups(const struct live_code *code, uint32_t function)

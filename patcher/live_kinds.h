@@ -22,6 +22,12 @@ const char *detours_put_in(struct live_code *code, const uint8_t *wanted, uint32
 const char *detours_take_out(struct live_code *code, const uint8_t *wanted, uint32_t first,
                              uint32_t end);
 
+/* Each is a part of live_undo(). */
+uint32_t sleds_undo(struct live_code *code);
+uint32_t detours_undo(struct live_code *code);
+
+uintptr_t detours_file_base(const struct detours *detours);
+
 bool sleds_were_reloaded(const struct live_code *code);
 bool detours_were_reloaded(const struct live_code *code);
 

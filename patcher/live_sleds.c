@@ -1,15 +1,26 @@
 /* Switches sleds: a compiler's, or those in the stubs of detours. */
+#include "patcher/edits.h"
 #include "patcher/live_kinds.h"
 #include "read_jump.h"
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 enum { WITNESS_OFFSET = 4, SPARSE_BYTES = 1024 };
+
+_Static_assert((int)SLED_SIZE_MAX <= EDIT_SIZE_MAX, "an edit puts a whole sled back");
+
+/* A sled as the compiler wrote it. */
+struct sled_original {
+    uint8_t bytes[SLED_SIZE_MAX];
+    uint32_t size; /* 0 while there is nothing to put back. */
+    uint32_t slot; /* Its own, if it has had one. It gets the same when it is written again. */
+};
 
 static struct sled_site site_of(const struct live_code *code, const struct sled *sled)
 {
@@ -94,8 +105,12 @@ static void write_body(struct live_code *code, uint32_t function, uint32_t index
                      : arch->is_conditional(&site)                      ? TRAMPOLINE_CONDITIONAL
                      : arch->has_live_red_zone(&site) ? TRAMPOLINE_RED_ZONE + site.kind
                                                       : 0;
+    struct sled_original *original =
+        code->originals ? &code->originals[index] : &(struct sled_original){0};
     if (special) {
-        slot = &code->slots[code->slots_used++];
+        if (!original->slot)
+            original->slot = (uint32_t)code->slots_used++;
+        slot = &code->slots[original->slot];
         *slot = (struct sled_slot){(uintptr_t)code->trampolines[special], id};
     }
     struct sled_patch patch;
@@ -107,6 +122,8 @@ static void write_body(struct live_code *code, uint32_t function, uint32_t index
     code->head_sizes[site.kind] = patch.head_size;
     if (sled_is_event(site.kind))
         return;
+    if (edits_will_undo)
+        memcpy(original->bytes, site.code, original->size = patch.size);
     uint32_t before;
     memcpy(&before, site.code + WITNESS_OFFSET, sizeof before);
     memcpy((uint8_t *)site.address + patch.head_size, patch.off + patch.head_size,
@@ -193,6 +210,8 @@ static bool needs_change(const struct live_code *code, uint32_t function, const 
 static void write_bodies(struct live_code *code, const uint8_t *wanted, uint32_t first,
                          uint32_t end, struct span span)
 {
+    if (edits_will_undo && !code->detours && !code->originals)
+        code->originals = calloc(code->map->sled_count, sizeof *code->originals);
     for (uint32_t function = first; function < end; function++)
         if (needs_change(code, function, wanted) && !(code->states[function] & LIVE_PREPARED))
             prepare(code, function);
@@ -242,6 +261,57 @@ const char *sleds_switch(struct live_code *code, const uint8_t *wanted, uint32_t
             flip(code, function, wanted[function]);
     protect_code(code, span, false);
     return writable ? NULL : code_failure(error);
+}
+
+static bool is_original(const struct live_code *code, uint32_t index)
+{
+    const struct sled_original *original = &code->originals[index];
+    return !memcmp((void *)(code->base + code->map->sleds[index].address), original->bytes,
+                   original->size);
+}
+
+/* With any sled put back, the function must be prepared anew. False if it is still prepared. */
+static bool note_undone(struct live_code *code, uint32_t function)
+{
+    const struct sled_function *entry = &code->map->functions[function];
+    uint32_t end = entry->first_sled + entry->sled_count;
+    bool is_undone = false, was_kept = false;
+    for (uint32_t i = entry->first_sled; i < end; i++) {
+        was_kept |= code->originals[i].size;
+        is_undone |= code->originals[i].size && is_original(code, i);
+    }
+    for (uint32_t i = entry->first_sled; is_undone && i < end; i++)
+        code->originals[i].size = 0;
+    if (is_undone)
+        code->states[function] &= (uint8_t)~LIVE_PREPARED;
+    return is_undone || !was_kept;
+}
+
+uint32_t sleds_undo(struct live_code *code)
+{
+    const struct sled_map *map = code->map;
+    struct edits edits = {0};
+    uint32_t left = 0;
+    if (!code->originals)
+        return 0;
+    for (uint32_t function = 0; function < map->function_count; function++) {
+        const struct sled_function *entry = &map->functions[function];
+        for (uint32_t i = entry->first_sled; i < entry->first_sled + entry->sled_count; i++)
+            /* A trampoline that returns to a sled's end still reads the call before it. */
+            if (!live_groups(code, function) && !is_original(code, i))
+                edits_add(&edits, function, code->base + map->sleds[i].address,
+                          code->originals[i].bytes, code->originals[i].size, EDIT_NOT_AT_END);
+    }
+    edits_ask(&edits);
+    code->witness = NULL;
+    for (uint32_t function = 0; function < map->function_count; function++) {
+        left += !note_undone(code, function);
+        if (code->states[function] & LIVE_PREPARED)
+            code->witness = site_of(code, &map->sleds[map->functions[function].first_sled]).code;
+    }
+    if (code->witness)
+        memcpy(&code->witness_body, code->witness + WITNESS_OFFSET, sizeof code->witness_body);
+    return left;
 }
 
 bool sleds_were_reloaded(const struct live_code *code)

@@ -9,6 +9,7 @@ patcher_library = static_library(
   'detours/detours.c',
   'detours/plan.c',
   'detours/stub_frames.c',
+  'edits.c',
   'function_names.c',
   'globs.c',
   'live.c',

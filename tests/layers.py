@@ -42,6 +42,7 @@ TOOLS = [
     "tools/output/",
     "tools/recorder/",
     "tools/record/",
+    "tools/attach/",
     "tools/convert/",
     "tools/report/",
     "tools/view/",

@@ -68,6 +68,24 @@ tool_sources += files(
   'recorder/sweep.c',
 )
 tool_sources += files(
+  'attach/agent.c',
+  'attach/arch' / cpu / 'registers.c',
+  'attach/arch' / cpu / 'trampoline.S',
+  'attach/attach.c',
+  'attach/edits.c',
+  'attach/favours.c',
+  'attach/load.c',
+  'attach/process/calls.c',
+  'attach/process/modules.c',
+  'attach/process/stacks.c',
+  'attach/process/target.c',
+  'attach/process/threads.c',
+  'attach/process/waits.c',
+  'attach/refusals.c',
+  'attach/seccomp.c',
+  'attach/visit.c',
+)
+tool_sources += files(
   'base/array.c',
   'base/digits.c',
   'base/flags.c',

@@ -2,6 +2,7 @@
 
 #include "patcher/detours/plan.h"
 #include "patcher/detours/stub_frames.h"
+#include "patcher/edits.h"
 #include "patcher/live_kinds.h"
 #include "patcher/table.h"
 
@@ -246,10 +247,67 @@ static bool is_going_in(const struct live_code *code, const uint8_t *wanted, uin
            !(code->states[function] & (LIVE_DETOURED | LIVE_REFUSED | LIVE_STUCK));
 }
 
+/* An island goes in before the short jump that leads to it, and comes out after it. */
+static void add_edits(struct edits *edits, const struct detours *detours, uint32_t function,
+                      bool goes_in)
+{
+    struct windows windows = windows_of(detours, function);
+    for (const struct plan_window *window = windows.first; window < windows.end; window++) {
+        bool stays = window->flags & WINDOW_STAYS;
+        if (holds(detours, window, goes_in ? window->original : window->jump))
+            edits_add(edits, function, detours->file.base + window->address,
+                      goes_in ? window->jump : window->original, window->size,
+                      (stays == goes_in ? EDIT_FIRST : 0) | (stays ? EDIT_NOT_AT_START : 0));
+    }
+}
+
+/* Even a thread that runs alone is not, if `luge attach` has taken it from the middle of its code.
+ */
+static void ask_for_stop(struct live_code *code, const uint8_t *wanted, uint32_t first,
+                         uint32_t end)
+{
+    struct edits edits = {0};
+    code->is_alone = false;
+    for (uint32_t function = first; function < end; function++)
+        if (wanted[function] && !(code->states[function] & (LIVE_DETOURED | LIVE_REFUSED)) &&
+            !can_go_in(code->detours, function, false) && can_go_in(code->detours, function, true))
+            add_edits(&edits, code->detours, function, true);
+    edits_ask(&edits);
+}
+
+static bool has_jump(const struct detours *detours, uint32_t function)
+{
+    struct windows windows = windows_of(detours, function);
+    for (const struct plan_window *window = windows.first; window < windows.end; window++)
+        if (holds(detours, window, window->jump))
+            return true;
+    return false;
+}
+
+uint32_t detours_undo(struct live_code *code)
+{
+    struct edits edits = {0};
+    uint32_t left = 0;
+    for (uint32_t function = 0; function < code->map->function_count; function++)
+        if (!(code->states[function] & (LIVE_DETOURED | LIVE_REFUSED)))
+            add_edits(&edits, code->detours, function, false);
+    edits_ask(&edits);
+    for (uint32_t function = 0; function < code->map->function_count; function++)
+        left += !(code->states[function] & LIVE_REFUSED) && has_jump(code->detours, function);
+    return left;
+}
+
+uintptr_t detours_file_base(const struct detours *detours)
+{
+    return detours->file.base;
+}
+
 const char *detours_put_in(struct live_code *code, const uint8_t *wanted, uint32_t first,
                            uint32_t end)
 {
     const struct detours *detours = code->detours;
+    if (edits_are_possible)
+        ask_for_stop(code, wanted, first, end);
     struct span span = {UINTPTR_MAX, 0};
     for (uint32_t function = first; function < end; function++) {
         bool was_stuck = code->states[function] & LIVE_STUCK;

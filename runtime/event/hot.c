@@ -170,7 +170,7 @@ INLINE void leave(uint32_t id, uintptr_t frame, enum fdr_function_kind kind, uin
     }
     step_leave(&step);
     if (LIKELY(done) || !is_worth_recording() ||
-        (!self.current && !self.vforked && !PEEK(process.has_fibers)))
+        (!self.current && !self.vforked && !PEEK(process.has_fibers) && !PEEK(process.open_calls)))
         return;
     struct event event = {
         kind == FDR_EXIT ? EVENT_EXIT : EVENT_TAIL, id, frame, &argument, NULL, target};

@@ -47,6 +47,7 @@ struct process {
     struct targets *_Atomic targets;
     _Atomic(struct sink *) sink;
     const struct session_calls *_Atomic session;
+    struct attach_frame *_Atomic open_calls; /* See slow/open_calls.h; or NULL. */
 };
 
 extern HIDDEN struct process process;

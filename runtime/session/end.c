@@ -218,6 +218,13 @@ void end_if_over(void)
         modules_update(leave, NULL);
 }
 
+void end_now(void)
+{
+    names_refresh();
+    give_back_own_chunk();
+    modules_update(leave, NULL);
+}
+
 void end_leave(void)
 {
     if (lock_is_held() || lock_take(LOCK_DOES_NOT_WAIT))

@@ -20,6 +20,9 @@ void end_at_exit(void);
 /* Goes back to the idle cost if the recorder has ended or died. */
 void end_if_over(void);
 
+/* The same while the recorder goes on, as when `luge attach` is done. */
+void end_now(void);
+
 /* The same from an event, which must not wait. Context: own work, without the control lock. */
 void end_leave(void);
 

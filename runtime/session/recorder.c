@@ -1,6 +1,7 @@
 #include "runtime/session/recorder.h"
 
 #include "fdr/pool/members.h"
+#include "fdr/protocol/attach.h"
 #include "fdr/protocol/handover.h"
 #include "runtime/os/loader.h"
 #include "runtime/os/spawn.h"
@@ -175,6 +176,16 @@ int recorder_join_command(struct session *session, const char *text)
         return error;
     snprintf(address.sun_path, sizeof address.sun_path, "%s", rest + 1);
     return ask_at(session, &address, sizeof address, key);
+}
+
+int recorder_join_attach(struct session *session)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
+        return -errno;
+    attach_ask(FAVOUR_POOL, NULL, (size_t)sockets[1]);
+    close(sockets[1]);
+    return take_pool(session, sockets[0], 0, false);
 }
 
 int recorder_join_ancestor(struct session *session, const char *variable)

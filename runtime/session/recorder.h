@@ -15,6 +15,9 @@ int recorder_start(struct session *session, const struct options *options, const
 /* Joins the recording that `luge record` has put in POOL_VARIABLE. */
 int recorder_join_command(struct session *session, const char *address);
 
+/* Joins that of the `luge attach` that is watching this thread. */
+int recorder_join_attach(struct session *session);
+
 /* Joins the recording of a process that this one descends from, if it had the same LUGE_OPTIONS. */
 int recorder_join_ancestor(struct session *session, const char *variable);
 

@@ -157,6 +157,12 @@ void session_publish(struct session *session)
     process.keeps_arguments = session->plan.keeps_arguments;
     process.sink = sink;
     *process.epoch = sink->epoch;
+    set_recording(!session->is_paused);
+}
+
+void session_unpause(void)
+{
+    session_running()->is_paused = false;
     set_recording(true);
 }
 
@@ -176,6 +182,7 @@ void session_describe_and_publish(struct session *session)
 void session_set_idle(void)
 {
     process.sink = NULL;
+    process.open_calls = NULL;
     process.sampling = false;
     trigger_disarm();
     *process.epoch = ++last_epoch;

@@ -8,7 +8,7 @@
 enum session_origin { FROM_CALL, FROM_ENVIRONMENT, FROM_COMMAND, FROM_XRAY };
 
 struct session_plan {
-    enum session_origin origin; /* FROM_COMMAND: this process runs under `luge record`. */
+    enum session_origin origin; /* FROM_COMMAND: under `luge record` or `luge attach`. */
     const char *output;         /* NULL: the log is never written. */
     uint64_t ring;              /* 0: keep everything. */
     uint64_t wanted_chunk_size; /* For long payloads; or 0. */
@@ -24,6 +24,7 @@ struct session {
     struct store store;       /* With no descriptors. */
     void *presence;           /* The mapping that keeps it; see store.h. */
     int32_t parent;           /* The pid of the member that this process was forked from; or 0. */
+    bool is_paused;           /* It takes no events yet. */
     uint32_t followed_order;
     uint64_t end_ticks; /* Once it has stopped. */
     struct session *next_retired;
@@ -74,6 +75,9 @@ void session_publish(struct session *session);
 
 /* The same for a pool that is new to this process, and lacks its names. */
 void session_describe_and_publish(struct session *session);
+
+/* For the running session. It takes no lock. */
+void session_unpause(void);
 
 /* Makes the running session the stopped one. */
 void session_stop(void);

@@ -179,3 +179,16 @@ int start_under_command(const char *address)
     session_free(session);
     return error;
 }
+
+int start_under_attach(void)
+{
+    struct session *session;
+    int error = prepare(&(struct session_plan){.origin = FROM_COMMAND}, &session);
+    if (error)
+        return error;
+    session->is_paused = true;
+    if (!(error = recorder_join_attach(session)))
+        return go_on_with_joined(session);
+    session_free(session);
+    return error;
+}

@@ -14,6 +14,9 @@ int start_from_text(const char *options_text, enum session_origin origin);
 /* `address` is the value of POOL_VARIABLE. */
 int start_under_command(const char *address);
 
+/* With the pool that `luge attach` hands over, and paused. It reports no failure. */
+int start_under_attach(void);
+
 /* Arranges for forks and ends to be followed. Context: any, when tracing is first asked for. */
 void start_following(void);
 

@@ -34,8 +34,8 @@ static _Noreturn void refuse_uncontrolled(pid_t pid)
 {
     fail(EXIT_FAILURE,
          "process %d does not accept control; start it with LUGE_OPTIONS=control=1, or under "
-         "`luge record --control`",
-         pid);
+         "`luge record --control`; or run `luge attach %d --control` beside it",
+         pid, pid);
 }
 
 struct search {

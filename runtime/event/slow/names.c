@@ -45,7 +45,7 @@ void names_change(pthread_t thread, const char *name)
     own_work(change_name, &(struct change){thread, name});
 }
 
-static void refresh_name(struct track *track)
+void names_refresh_one(struct track *track)
 {
     char path[64], name[THREAD_NAME_SIZE] = {0};
     int32_t tid = track->identity.tid;
@@ -67,5 +67,5 @@ void names_refresh(void)
 {
     FOR_EACH_TRACK(track)
         if (track->epoch == PEEK(*process.epoch) && track->chunk && !track->is_fiber)
-            refresh_name(track);
+            names_refresh_one(track);
 }

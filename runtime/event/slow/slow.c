@@ -1,6 +1,7 @@
 #include "runtime/event/slow/slow.h"
 
 #include "fdr/pool/recorder.h"
+#include "runtime/event/slow/open_calls.h"
 #include "runtime/event/slow/segment.h"
 #include "runtime/event/slow/shadow.h"
 #include "runtime/event/slow/thread.h"
@@ -277,6 +278,7 @@ bool record_on_track(struct track *track, const struct event *event)
     if (sink) {
         segment_check_clock(track);
         track->exit_ticks = ends_a_call ? ticks_now() : 0;
+        open_calls_take(track);
         shadow_settle(track);
         perform(track, event);
         track->exit_ticks = 0;
