@@ -12,6 +12,7 @@ unit_suites = {
   'jump_buffer': {},
   'jumps': {'dependencies': [capstone]},
   'options': {'dependencies': [fdr]},
+  'orders': {'dependencies': [fdr]},
   'output': {'dependencies': [fdr]},
   'pool': {
     'sources': ['unit/written_log.c'],

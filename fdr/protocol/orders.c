@@ -74,10 +74,11 @@ bool orders_for_each(const struct pool *pool, uint32_t after,
     return !head;
 }
 
+/* "All on" leaves what `only` and `skip` exclude as it is, so earlier globs still count. */
 static bool overrides(const struct order_head *later, const struct order_head *earlier)
 {
     if (later->is_for_all)
-        return !later->on || (earlier->is_for_all == earlier->on);
+        return !later->on || (earlier->is_for_all && earlier->on);
     return !earlier->is_for_all && later->size == earlier->size &&
            !memcmp(later + 1, earlier + 1, later->size);
 }
