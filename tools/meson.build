@@ -33,8 +33,10 @@ code_sources = files(
   'code/targets.c',
 )
 plan_sources = files(
+  'plan/answer.c',
   'plan/arch/aarch64/stub.c',
   'plan/arch/x86_64/stub.c',
+  'plan/cache.c',
   'plan/planner.c',
   'plan/stubs.c',
   'plan/unwind.c',

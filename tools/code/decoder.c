@@ -59,6 +59,11 @@ void decoder_free(struct decoder *decoder)
     free(decoder);
 }
 
+unsigned decoder_version(void)
+{
+    return cs_version(NULL, NULL);
+}
+
 uint16_t flag_traits(const cs_insn *found, uint16_t flags)
 {
     uint16_t traits = 0;

@@ -11,6 +11,9 @@ struct decoder;
 struct decoder *decoder_new(uint16_t machine);
 void decoder_free(struct decoder *decoder);
 
+/* Capstone's, which decides what can be decoded. */
+unsigned decoder_version(void);
+
 /* The instruction at the start of `code`, which is not empty. What is no instruction gives
  * STEP_UNKNOWN, and the size to skip. */
 void decoder_read(struct decoder *decoder, struct bytes code, uint64_t address,
