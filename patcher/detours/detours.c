@@ -23,7 +23,6 @@ struct detours {
     struct plan_window *windows; /* Their jumps lead to where the stubs are. */
     uint32_t *first_windows;     /* By function. */
     uint32_t *window_counts;
-    uint32_t left_out;
 };
 
 typedef uint64_t any_word __attribute__((aligned(1), may_alias));
@@ -144,7 +143,6 @@ const char *detours_open(struct live_code *code, struct sled_map *map, struct co
         .windows = table_allocate(header->window_count * sizeof *detours->windows),
         .first_windows = table_allocate(header->function_count * sizeof(uint32_t)),
         .window_counts = table_allocate(header->function_count * sizeof(uint32_t)),
-        .left_out = header->left_out_count,
     };
     if (!detours->windows || !detours->first_windows || !detours->window_counts)
         return out_of_memory;
@@ -160,7 +158,9 @@ const char *detours_open(struct live_code *code, struct sled_map *map, struct co
     for (uint32_t i = 0; i < header->function_count; i++) {
         detours->first_windows[i] = plan.functions[i].first_window;
         detours->window_counts[i] = plan.functions[i].window_count;
-        if (!is_as_planned(file, &plan.functions[i]))
+        if (!plan.functions[i].sled_count)
+            code->states[i] = LIVE_REFUSED;
+        else if (!is_as_planned(file, &plan.functions[i]))
             live_refuse(code, i, "its code differs from the file's, as under a breakpoint");
     }
     return NULL;
@@ -181,11 +181,6 @@ void detours_close(struct detours *detours)
     free(detours->first_windows);
     free(detours->window_counts);
     free(detours);
-}
-
-uint32_t detours_left_out(const struct live_code *code)
-{
-    return code->detours->left_out;
 }
 
 /* With one store, unless the window crosses a cache line. It calls nothing meanwhile, as the

@@ -12,7 +12,7 @@ static bool is_consistent(const struct plan *plan)
         right &=
             (uint64_t)function->first_window + function->window_count <= header->window_count &&
             (uint64_t)function->first_sled + function->sled_count <= header->sled_count &&
-            function->sled_count;
+            !function->sled_count == !function->window_count;
     }
     for (uint32_t i = 0; i < header->window_count; i++)
         right &= plan->windows[i].size <= WINDOW_SIZE_MAX &&

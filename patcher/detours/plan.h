@@ -14,13 +14,11 @@ enum { PLAN_VERSION = 1, WINDOW_SIZE_MAX = 5, CACHE_LINE_SIZE = 64 };
 struct plan_header {
     uint32_t version;
     uint32_t function_count, window_count, sled_count, link_count;
-    uint32_t left_out_count;
     uint32_t stubs_size;
     /* The stubs are code up to the first of these offsets. */
     uint32_t frame_index; /* In the form of .eh_frame_hdr. */
     uint32_t frames;      /* In the form of .eh_frame, up to the end. */
-    uint32_t unused;
-    uint64_t low, high; /* Every address that the stubs refer to, or are reached from. */
+    uint64_t low, high;   /* Every address that the stubs refer to, or are reached from. */
 };
 
 struct plan_range {
@@ -28,7 +26,7 @@ struct plan_range {
     uint64_t size;
 };
 
-/* By address. */
+/* By address. One that is left out has no windows and no sleds. */
 struct plan_function {
     struct plan_range parts[2]; /* The second is its cold part, and may be empty. */
     uint64_t sum;               /* See plan_sum(). */

@@ -85,7 +85,7 @@ def plans():
             ["-O2", "-shared", "-fPIC", "-fexceptions"],
             ["-Os", "-no-pie", "-fno-pie", "-s"],
         ):
-            run(compiler, *flags, *small, source, "-o", program)
+            run(compiler, *flags, *small, f"-I{ROOT}/runtime/include", source, "-o", program)
             yield program.read_bytes()
 
 

@@ -2,6 +2,7 @@
 
 #include "tools/base/array.h"
 
+#include <gelf.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -15,16 +16,18 @@ static int compare_sections(const void *a, const void *b)
 
 const char *image_open(struct image *image, Elf *elf)
 {
-    const Elf64_Ehdr *file_header = elf64_getehdr(elf);
+    GElf_Ehdr file_header = {0};
+    gelf_getehdr(elf, &file_header);
     *image = (struct image){.elf = elf,
-                            .machine = file_header->e_machine,
-                            .has_fixed_address = file_header->e_type == ET_EXEC,
+                            .machine = file_header.e_machine,
+                            .has_fixed_address = file_header.e_type == ET_EXEC,
                             .code_start = UINT64_MAX};
     size_t file_size = 0, strings = 0;
     const char *file = elf_rawfile(elf, &file_size);
     elf_getshdrstrndx(elf, &strings);
     for (Elf_Scn *each = NULL; (each = elf_nextscn(elf, each));) {
-        const Elf64_Shdr *header = elf64_getshdr(each);
+        GElf_Shdr copy;
+        const GElf_Shdr *header = gelf_getshdr(each, &copy);
         if (!header || !(header->sh_flags & SHF_ALLOC) || header->sh_type == SHT_NOBITS ||
             !header->sh_size)
             continue;

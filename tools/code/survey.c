@@ -50,13 +50,15 @@ static struct part part_of(const struct frame_entry *entry, uint16_t machine)
     rules_start(&cursor, entry);
     const struct rules *rules = rules_at(&cursor, entry->start);
     const struct rule *way_back = rules_find(rules, rules_return_column(machine));
+    bool has_caller = !way_back || way_back->kind != DW_CFA_undefined;
     return (struct part){
         .entry = entry,
         .start = entry->start,
         .end = entry->end,
         .next = NO_PART,
         .starts_frameless = rules_are_frameless(rules, machine),
-        .refusal = way_back && way_back->kind == DW_CFA_undefined ? "it has no caller"
+        .has_caller = has_caller,
+        .refusal = !has_caller         ? "it has no caller"
                    : entry->is_unusual ? "its unwind table is of a special kind"
                                        : NULL,
     };

@@ -25,6 +25,7 @@ struct part {
     const struct frame_entry *entry;
     uint64_t start, end;
     bool starts_frameless;
+    bool has_caller; /* Unlike the first function of a process or a thread. */
     bool is_named_cold;
     uint32_t owner; /* Itself for a function; NO_PART for the linker's PLT. */
     uint32_t next;  /* From a function through its cold parts, by address, to NO_PART. */

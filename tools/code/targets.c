@@ -176,7 +176,8 @@ void mark_targets(struct survey *survey, struct findings *findings)
 {
     const struct image *image = survey->image;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
+        GElf_Shdr copy;
+        const GElf_Shdr *header = gelf_getshdr(section, &copy);
         if (header && (header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM))
             mark_symbols(survey, section, header);
     }

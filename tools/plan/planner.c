@@ -49,7 +49,8 @@ const char *planner_run(struct survey *survey, const struct sled_map *sleds, str
         }
     }
     for (size_t i = 0; i < survey->part_count; i++)
-        stubs.header.left_out_count += verdicts[i].refusal != NULL;
+        if (verdicts[i].refusal && survey->parts[i].has_caller)
+            stubs_leave_out(&stubs, &survey->parts[i]);
     windows_free(&windows);
     flow_free(&flow);
     free(states);

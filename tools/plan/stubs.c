@@ -194,6 +194,13 @@ void stubs_add(struct stubs *stubs, const struct windows *windows)
     free(stub.pending);
 }
 
+void stubs_leave_out(struct stubs *stubs, const struct part *function)
+{
+    struct plan_function listed = {.parts = {{function->start, function->end - function->start}}};
+    text_add(&stubs->functions, &listed, sizeof listed);
+    stubs->header.function_count++;
+}
+
 void stubs_open(struct stubs *stubs, const struct stub_arch *arch, const struct image *image)
 {
     *stubs = (struct stubs){

@@ -17,6 +17,9 @@ void stubs_open(struct stubs *stubs, const struct stub_arch *arch, const struct 
 /* For the function whose windows have just been chosen. It has at most one cold part. */
 void stubs_add(struct stubs *stubs, const struct windows *windows);
 
+/* Lists a function, so that a process can tell that it was asked for in vain. */
+void stubs_leave_out(struct stubs *stubs, const struct part *function);
+
 /* Appends the plan. False if it would be too large for its own offsets. */
 bool stubs_close(struct stubs *stubs, struct text *plan);
 
