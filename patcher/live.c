@@ -13,6 +13,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* From glibc 2.32 on. */
+extern char __libc_single_threaded __attribute__((weak, visibility("default")));
+
 static bool interrupt_threads(int command, int registration)
 {
     return !syscall(SYS_membarrier, command, 0, 0) ||
@@ -20,12 +23,18 @@ static bool interrupt_threads(int command, int registration)
             !syscall(SYS_membarrier, command, 0, 0));
 }
 
-/* The kernel's timer interrupts each busy CPU once a tick. */
-static void wait_for_two_ticks(void)
+bool live_has_one_thread(void)
 {
     enum { LINKS_WITH_ONE_THREAD = 3 };
     struct stat threads;
-    if (!stat("/proc/self/task", &threads) && threads.st_nlink == LINKS_WITH_ONE_THREAD)
+    return stat("/proc/self/task", &threads) ? &__libc_single_threaded && __libc_single_threaded
+                                             : threads.st_nlink == LINKS_WITH_ONE_THREAD;
+}
+
+/* The kernel's timer interrupts each busy CPU once a tick. */
+static void wait_for_two_ticks(void)
+{
+    if (live_has_one_thread())
         return;
     struct timespec tick = {0, 10 * NS_PER_MS};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);

@@ -112,6 +112,9 @@ static inline bool live_entry_may_repeat(const struct live_code *code, uint32_t 
 /* Whether the same file has been loaded anew at the same address. */
 bool live_was_reloaded(const struct live_code *code);
 
+/* False if that is not known. */
+bool live_has_one_thread(void);
+
 /* Returns once every thread has passed a full barrier, and fetches instructions anew. */
 void live_synchronize(void);
 

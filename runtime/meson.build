@@ -1,11 +1,12 @@
 # What runs between a sled and the saving of vector registers.
 # GCC 8 refuses glibc's inline atof() there, which __NO_INLINE__ leaves out.
+# A signal handler may unwind from there, and AArch64's PLT has no unwind table.
 general_registers_only = static_library(
   'hot',
   'event/hot.c',
   'event/own_work.c',
   'event/stacks/reach.c',
-  c_args: ['-O2', '-mgeneral-regs-only', '-D__NO_INLINE__', '-fno-stack-protector'],
+  c_args: ['-O2', '-mgeneral-regs-only', '-D__NO_INLINE__', '-fno-stack-protector', '-fno-plt'],
   include_directories: root,
 )
 
@@ -65,6 +66,8 @@ runtime_objects = static_library(
   'session/start.c',
   'sites/budget.c',
   'sites/choices.c',
+  'sites/detours/detoured.c',
+  'sites/detours/picks.c',
   'sites/ids.c',
   'sites/module_file.c',
   'sites/module_read.c',

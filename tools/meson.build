@@ -64,6 +64,7 @@ tool_sources += files(
   'recorder/door.c',
   'recorder/keeper.c',
   'recorder/life.c',
+  'recorder/plans.c',
   'recorder/processes.c',
   'recorder/recorder.c',
   'recorder/saver.c',

@@ -367,8 +367,9 @@ bool options_parse_plainly(struct options *options, const char *text)
 
 const char *options_glob(const struct options *options, size_t number, const char **option)
 {
-    const option_globs *lists[] = {&options->triggers.globs, &options->only, &options->skip};
-    static const char *const names[] = {"trigger", "only", "skip"};
+    const option_globs *lists[] = {&options->triggers.globs, &options->only, &options->skip,
+                                   &options->patch};
+    static const char *const names[] = {"trigger", "only", "skip", "patch"};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; number -= lists[i++]->count) {
         *option = names[i];
         if (number < lists[i]->count)
@@ -395,6 +396,7 @@ void options_free(struct options *options)
     free(options->output);
     options_free_globs(&options->only);
     options_free_globs(&options->skip);
+    options_free_globs(&options->patch);
     options_free_globs(&options->triggers.globs);
     *options = (struct options){0};
 }

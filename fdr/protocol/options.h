@@ -12,6 +12,8 @@
     X(ring, "ring", size, "SIZE", "Keep only the newest SIZE, such as 64M")                        \
     X(only, "only", globs, "GLOB", "Trace only these functions; repeatable; @FILE reads a list")   \
     X(skip, "skip", globs, "GLOB", "Leave these functions out; repeatable; @FILE reads a list")    \
+    X(patch, "patch", globs, "FILE[:GLOB]",                                                        \
+      "Trace this program or library without sleds; repeatable")                                   \
     X(off, "off", flag, NULL, "Start with every function off")                                     \
     X(min_duration_ns, "min-duration", time, "TIME", "Drop calls shorter than TIME, such as 10us") \
     X(budget_ppm, "budget", share, "PERCENT", "Hold the slowdown near PERCENT")                    \
@@ -69,7 +71,8 @@ bool options_parse_plainly(struct options *options, const char *text);
 bool options_add_globs(option_globs *globs, const char *value, char trouble[OPTIONS_TROUBLE_SIZE]);
 void options_free_globs(option_globs *globs);
 
-/* Numbers the globs of the triggers, of `only` and of `skip`, in that order. NULL past the last. */
+/* Numbers the globs of the triggers, of `only`, `skip` and `patch`, in that order. NULL past the
+ * last. */
 const char *options_glob(const struct options *options, size_t number, const char **option);
 
 /* Text that parses to the same options, with lists read in; NULL without memory. Free it. */

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 bool outcome_unmatched(const struct pool *pool, const struct options *options,
                        char text[OUTCOME_SIZE])
@@ -25,9 +26,11 @@ bool outcome_unmatched(const struct pool *pool, const struct options *options,
     if (others)
         snprintf(rest, sizeof rest, ", nor do %zu other globs", others);
     snprintf(text, OUTCOME_SIZE,
-             "%s='%.200s' matches no function%s; `luge sleds BINARY` lists the names, and a glob "
+             "%s='%.200s' matches no function%s; %s`luge sleds BINARY` lists the names, and a glob "
              "covers a whole name, as in '*parse*'",
-             first_option, first, rest);
+             first_option, first, rest,
+             strcmp(first_option, "patch") ? ""
+                                           : "FILE is a program or library that gets loaded, ");
     return true;
 }
 
@@ -102,6 +105,10 @@ bool outcome_unseen_ends(const struct pool *pool, const struct options *options,
     return true;
 }
 
+const char outcome_no_sleds[] =
+    "no sleds were found; build with `luge cc`, or with -fxray-instrument, and "
+    "start it with Luge's environment";
+
 const char *outcome_of_nothing(const struct pool *pool, const struct options *options)
 {
     bool has_sleds = false, warned = false;
@@ -113,9 +120,10 @@ const char *outcome_of_nothing(const struct pool *pool, const struct options *op
         return "see the message above";
     if (pool->header->chunks.lost_calls)
         return "there was no buffer for any call";
+    if (!has_sleds && options->patch.count)
+        return "no process loaded a file that `patch` names; a static program cannot be patched";
     if (!has_sleds)
-        return "no sleds were found; build with `luge cc`, or with -fxray-instrument, and "
-               "start it with Luge's environment";
+        return outcome_no_sleds;
     if (options->off)
         return "it started with `off`, and no function that ran was switched on; use luge_on() or "
                "`luge on`";

@@ -28,4 +28,7 @@ bool outcome_unseen_ends(const struct pool *pool, const struct options *options,
 /* Why a log has no call. */
 const char *outcome_of_nothing(const struct pool *pool, const struct options *options);
 
+/* One of its results. */
+extern const char outcome_no_sleds[];
+
 #endif

@@ -109,7 +109,8 @@ static const char *place_stubs(struct live_code *code, const struct plan *plan)
     code->base = (uintptr_t)stubs;
     code->segments = &detours->stub_segment;
     code->segment_count = 1;
-    if (!(detours->frames = stub_frames_show(detours->memory, page, header, code->map->machine)))
+    if (!(detours->frames = stub_frames_show(detours->memory, page, header, code->map->machine,
+                                             code_span(detours->file))))
         return out_of_memory;
     struct span span = code_span(live_pages(code));
     code_flush(live_pages(code), span);

@@ -6,7 +6,9 @@
 static bool is_consistent(const struct plan *plan)
 {
     const struct plan_header *header = plan->header;
-    bool right = header->frame_index <= header->frames && header->frames <= header->stubs_size;
+    bool right = header->frame_index <= header->island_index &&
+                 header->island_index + (uint64_t)sizeof(struct plan_index) <= header->frames &&
+                 header->frames <= header->stubs_size;
     for (uint32_t i = 0; i < header->function_count; i++) {
         const struct plan_function *function = &plan->functions[i];
         right &=
@@ -20,7 +22,7 @@ static bool is_consistent(const struct plan *plan)
     for (uint32_t i = 0; i < header->sled_count; i++)
         right &= plan->sleds[i].offset < header->frame_index && plan->sleds[i].kind <= SLED_TAIL;
     for (uint32_t i = 0; i < header->link_count; i++)
-        right &= plan->links[i] + sizeof(uint32_t) <= header->frame_index;
+        right &= plan->links[i] + sizeof(uint32_t) <= header->stubs_size;
     return right;
 }
 

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PLAN_VERSION = 1, WINDOW_SIZE_MAX = 5, CACHE_LINE_SIZE = 64 };
+enum { PLAN_VERSION = 1, WINDOW_SIZE_MAX = 6, CACHE_LINE_SIZE = 64 };
 
 /* The functions, windows, sleds, links and stubs follow, in that order. Addresses are link-time
  * addresses, and the stubs are linked as if they lay at address 0. */
@@ -16,9 +16,11 @@ struct plan_header {
     uint32_t function_count, window_count, sled_count, link_count;
     uint32_t stubs_size;
     /* The stubs are code up to the first of these offsets. */
-    uint32_t frame_index; /* In the form of .eh_frame_hdr. */
-    uint32_t frames;      /* In the form of .eh_frame, up to the end. */
-    uint64_t low, high;   /* Every address that the stubs refer to, or are reached from. */
+    uint32_t frame_index;  /* In the form of .eh_frame_hdr. */
+    uint32_t island_index; /* The same, for the islands. */
+    uint32_t frames;       /* In the form of .eh_frame, up to the end. */
+    uint32_t unused;
+    uint64_t low, high; /* Every address that the stubs refer to, or are reached from. */
 };
 
 struct plan_range {
@@ -46,12 +48,22 @@ struct plan_window {
     uint8_t original[WINDOW_SIZE_MAX], jump[WINDOW_SIZE_MAX];
     uint8_t size;
     uint8_t flags;
-    uint32_t unused;
+    uint16_t unused;
 };
 
 struct plan_sled {
     uint32_t offset; /* In the stubs. */
     uint32_t kind;
+};
+
+/* An .eh_frame_hdr. Its offsets count from its start. */
+struct plan_index {
+    uint8_t version, encodings[3];
+    int32_t frames;
+    uint32_t count;
+    struct plan_index_entry {
+        int32_t code, frame; /* By code. */
+    } entries[];
 };
 
 /* A plan's tables, wherever they lie. */

@@ -28,6 +28,8 @@ __attribute__((noinline, used)) static void __jit_debug_register_code(void)
 struct stub_frames {
     struct stub_frames *next;
     _Atomic uintptr_t start, end; /* `end` is 0 while it is not in use. */
+    _Atomic uintptr_t file_start, file_end;
+    const struct plan_index *_Atomic islands;
     struct jit_entry entry;
 };
 
@@ -99,7 +101,8 @@ static void tell_debugger(struct jit_entry *entry, uint32_t action)
 }
 
 struct stub_frames *stub_frames_show(uint8_t *memory, size_t head_size,
-                                     const struct plan_header *header, uint16_t machine)
+                                     const struct plan_header *header, uint16_t machine,
+                                     struct span file)
 {
     struct stub_frames *frames = all_frames;
     while (frames && frames->end)
@@ -110,6 +113,9 @@ struct stub_frames *stub_frames_show(uint8_t *memory, size_t head_size,
         frames->next = all_frames;
         all_frames = frames;
     }
+    frames->file_start = file.start;
+    frames->file_end = file.end;
+    frames->islands = (const void *)(memory + head_size + header->island_index);
     frames->start = (uintptr_t)memory + head_size;
     frames->end = frames->start + header->frame_index;
 
@@ -137,13 +143,33 @@ void stub_frames_hide(struct stub_frames *frames)
     tell_debugger(entry, JIT_REMOVED);
 }
 
+static bool has_island_at(const struct plan_index *islands, uintptr_t address)
+{
+    intptr_t offset = (intptr_t)(address - (uintptr_t)islands);
+    size_t low = 0, high = islands->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (islands->entries[middle].code < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < islands->count && islands->entries[low].code == offset;
+}
+
 struct stub_range stub_frames_find(uintptr_t address)
 {
     for (const struct stub_frames *frames = all_frames; frames; frames = frames->next) {
-        uintptr_t end = frames->end, start = frames->start;
-        /* If `end` is still the same, `start` belongs to it. */
-        if (start <= address && address < end && end == frames->end)
-            return (struct stub_range){start, end};
+        uintptr_t end = frames->end, start = frames->start, file = frames->file_start;
+        bool is_in_file = file <= address && address < frames->file_end;
+        const struct plan_index *islands = frames->islands;
+        /* If `end` is still the same, the others belong to it. */
+        if (!end || end != frames->end)
+            continue;
+        if (start <= address && address < end)
+            return (struct stub_range){start, end, (const void *)end, file};
+        if (is_in_file && has_island_at(islands, address))
+            return (struct stub_range){address, address + WINDOW_SIZE_MAX, islands, file};
     }
     return (struct stub_range){0};
 }

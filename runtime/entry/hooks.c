@@ -1,5 +1,6 @@
 #include "runtime/entry/hooks.h"
 
+#include "patcher/detours/stub_frames.h"
 #include "runtime/entry/jump_buffer.h"
 #include "runtime/entry/memory_lock.h"
 #include "runtime/event/arch/arch.h"
@@ -34,6 +35,9 @@ enum {
     HOOK_NAME_THREAD,
     HOOK_PRCTL,
     HOOK_LOCK_ALL,
+#if __GLIBC_PREREQ(2, 35)
+    HOOK_FIND_OBJECT,
+#endif
     HOOK_CUSTOM_EVENT,
     HOOK_TYPED_EVENT,
     HOOK_COUNT
@@ -204,6 +208,23 @@ static int hook_lock_all(int flags)
     return memory_lock_all(ORIGINAL(HOOK_LOCK_ALL, hook_lock_all), flags);
 }
 
+#if __GLIBC_PREREQ(2, 35)
+/* libgcc's unwinder asks this for the unwind table of an address. */
+static int hook_find_object(void *address, struct dl_find_object *result)
+{
+    struct stub_range stubs = stub_frames_find((uintptr_t)address);
+    /* The stubs count as a part of their file, for callers that want its link map. */
+    int error = ORIGINAL(HOOK_FIND_OBJECT,
+                         hook_find_object)(stubs.end ? (void *)stubs.file : address, result);
+    if (!error && stubs.end) {
+        result->dlfo_map_start = (void *)stubs.start;
+        result->dlfo_map_end = (void *)stubs.end;
+        result->dlfo_eh_frame = (void *)stubs.index;
+    }
+    return error;
+}
+#endif
+
 #define HOOK(name, function) {name, (void (*)(void))(function), NULL, NULL}
 #define JUMP_ROW(name) [HOOK_##name] = HOOK(#name, hook_##name),
 static struct redirection hooks[HOOK_COUNT] = {
@@ -216,6 +237,9 @@ static struct redirection hooks[HOOK_COUNT] = {
     [HOOK_NAME_THREAD] = HOOK("pthread_setname_np", hook_name_thread),
     [HOOK_PRCTL] = HOOK("prctl", hook_prctl),
     [HOOK_LOCK_ALL] = HOOK("mlockall", hook_lock_all),
+#if __GLIBC_PREREQ(2, 35)
+    [HOOK_FIND_OBJECT] = HOOK("_dl_find_object", hook_find_object),
+#endif
     [HOOK_VFORK] = HOOK("vfork", arch_vfork),
     /* Bound now, because lazy binding would change registers that are live at an event sled. */
     [HOOK_CUSTOM_EVENT] = HOOK("__xray_CustomEvent", arch_custom_event),

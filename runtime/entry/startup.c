@@ -1,6 +1,7 @@
 #include "runtime/entry/startup.h"
 
 #include "fdr/protocol/handover.h"
+#include "fdr/protocol/plan_question.h"
 #include "runtime/entry/hooks.h"
 #include "runtime/entry/xray/flags.h"
 #include "runtime/entry/xray/modes.h"
@@ -10,6 +11,7 @@
 #include "runtime/session/control.h"
 #include "runtime/session/end.h"
 #include "runtime/session/start.h"
+#include "runtime/sites/detours/detoured.h"
 #include "runtime/sites/modules.h"
 
 #include <stdlib.h>
@@ -22,7 +24,7 @@ __attribute__((section(".note.luge"), aligned(4), used)) static const struct {
     char name[8];
 } own_note = {{sizeof "Luge", 0, 1}, "Luge"};
 
-static char recorder_address[256];
+static char recorder_address[256], *patch_files;
 
 /* What runtime the executable has. It comes first in the list, unless we are in dlmopen()'s. */
 enum { EXECUTABLE_PLAIN = 1, EXECUTABLE_HAS_OTHER, EXECUTABLE_HAS_US, EXECUTABLE_ELSEWHERE };
@@ -57,8 +59,10 @@ static int catch_up(void *loaded)
 {
     modules_note_load(loaded);
     modules_update(NULL, NULL);
-    if (modules_want_tracing())
+    if (modules_want_tracing() ||
+        (*recorder_address && patch_files && detoured_are_wanted(patch_files)))
         startup_join_recorder();
+    modules_end_load();
     return 0;
 }
 
@@ -91,6 +95,8 @@ static void read_environment(void)
         return;
     hooks_resolve(HOOKS_AT_START);
     if (address) {
+        const char *files = secure_getenv(PATCH_FILES_VARIABLE);
+        patch_files = files ? strdup(files) : NULL;
         strncpy(recorder_address, address, sizeof recorder_address - 1);
         locked_call(executable == EXECUTABLE_HAS_US ? join_anyway : catch_up, NULL);
     }
@@ -128,6 +134,7 @@ EXPORT void __gmon_start__(void)
 static int finish(void *unused)
 {
     (void)unused;
+    detoured_tell_of_generated_code();
     end_at_exit();
     return 0;
 }

@@ -74,18 +74,22 @@ int own_work(int (*work)(void *), void *argument)
     uint64_t before;
     struct call call = {work, argument, 0};
     int error = errno;
-    int cancel_state;
+    int cancel_state, cancel_type;
     probe_stack();
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof blocked);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     self.muted = true;
     self.track = &no_track;
+    /* The C library may be patched, so as little as possible of it runs outside of the muting. */
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     run_on_own_stack(&call);
+    pthread_setcancelstate(cancel_state, NULL);
     self.muted = false;
     track_show_current();
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
     errno = error;
     /* Last, as an asynchronous cancellation that came meanwhile unwinds from here. */
-    pthread_setcancelstate(cancel_state, NULL);
+    if (cancel_type == PTHREAD_CANCEL_ASYNCHRONOUS)
+        pthread_setcanceltype(cancel_type, NULL);
     return call.result;
 }

@@ -5,6 +5,7 @@
 #include "fdr/base/relaxed.h"
 #include "runtime/os/attributes.h"
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -45,6 +46,7 @@ struct process {
     _Atomic uint64_t uncalled_triggers;   /* Bit N: no call that trigger N watches has ended. */
     _Atomic uint64_t least_notable_ticks; /* No shorter call matters to the triggers. */
     struct targets *_Atomic targets;
+    pthread_t starting_thread; /* Luge's own, while the C library, maybe patched, starts it. */
     _Atomic(struct sink *) sink;
     const struct session_calls *_Atomic session;
     struct attach_frame *_Atomic open_calls; /* See slow/open_calls.h; or NULL. */

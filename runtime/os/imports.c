@@ -124,6 +124,13 @@ bool imports_are_relocated(const struct dl_phdr_info *loaded)
 }
 #endif
 
+bool imports_have(const struct live_code *module, const char *name)
+{
+    struct link_map map = link_map_of(live_file(module));
+    const char *strings = dynamic_pointer(&map, DT_STRTAB);
+    return strings && memmem(strings, dynamic_value(&map, DT_STRSZ), name, strlen(name) + 1);
+}
+
 static void write_slot(const struct live_code *module, _Atomic uintptr_t *slot, uintptr_t value)
 {
     size_t size = (size_t)getpagesize();

@@ -26,6 +26,9 @@ const char *imports_name_of_slot(struct code_pages file, uintptr_t slot);
  * the address if one is a plain function. */
 uint32_t imports_find_function(struct code_pages file, const char *name, uintptr_t *address);
 
+/* Whether it has a dynamic symbol whose name ends so. */
+bool imports_have(const struct live_code *module, const char *name);
+
 /* Whether it needs a library whose name starts so. */
 bool imports_need(const struct live_code *module, const char *prefix);
 bool imports_link_map_needs(const struct link_map *module, const char *prefix);

@@ -105,6 +105,7 @@ static bool is_the_last_thread(void)
 static void *run(void *epoch)
 {
     self.muted = notice_is_unexpected = true;
+    process.starting_thread = 0;
     last_tid = gettid();
     /* This lets glibc's own signals in again, without which setuid() would wait for us for ever. */
     sigset_t all;
@@ -134,7 +135,6 @@ static int launch(void *unused)
 {
     (void)unused;
     pthread_attr_t attributes;
-    pthread_t thread;
     size_t stack_size;
     if (atomic_exchange(&owner, getpid()) != getpid())
         threads = 0;
@@ -144,12 +144,13 @@ static int launch(void *unused)
     pthread_attr_getstacksize(&attributes, &stack_size);
     pthread_attr_setstacksize(&attributes, stack_size + OWN_STACK_SIZE);
     threads++;
-    int error = new_thread_would_abort()
-                    ? EPERM
-                    : pthread_create(&thread, &attributes, run, (void *)(uintptr_t)job);
+    int error = new_thread_would_abort() ? EPERM
+                                         : pthread_create(&process.starting_thread, &attributes,
+                                                          run, (void *)(uintptr_t)job);
     pthread_attr_destroy(&attributes);
     if (error) {
         threads--;
+        process.starting_thread = 0;
         warning("`control` and `budget` need a thread: %s", strerrordesc_np(error));
     } else if (thread_count) {
         (*thread_count)--;

@@ -25,6 +25,7 @@
 #define LAST_RETRY MS(1000)
 #define CREDIT_SPAN MS(50) /* Of CPU time, whose earnings can be saved up. */
 
+enum { FAILURES_TO_DROP = 3 };
 enum { PPM = 1000000, SAMPLES_TO_JUDGE = 48, DEBT_SPANS = 4, SWITCHES_LOGGED = 16 };
 /* Scattered events miss the caches and the branch predictor, and switching and saving cost too: in
  * real programs a call costs about twice what it does in a loop. */
@@ -187,6 +188,8 @@ static void throttle(uint32_t id)
         function->failures = 0;
     function->retry_at = budget.now + MIN(FIRST_RETRY << function->failures, LAST_RETRY);
     function->failures += FIRST_RETRY << function->failures < LAST_RETRY;
+    if (function->failures >= FAILURES_TO_DROP)
+        choices_drop(id);
     function->listed = function->listed || append(&budget.throttled, id);
     log_switch(id, false);
 }

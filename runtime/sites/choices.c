@@ -1,6 +1,9 @@
 #include "runtime/sites/choices.h"
 
+#include "patcher/detours/detours.h"
 #include "patcher/globs.h"
+#include "runtime/sites/detours/detoured.h"
+#include "runtime/sites/detours/picks.h"
 #include "runtime/sites/ids.h"
 #include "runtime/sites/module_file.h"
 #include "runtime/sites/scopes.h"
@@ -20,9 +23,9 @@ struct rule {
 };
 
 static struct glob_set *only, *skip;
-static size_t trigger_count, only_count, skip_count;
+static size_t trigger_count, only_count, skip_count, patch_count;
 static struct rule *rules;
-static bool all_on, rules_are_void;
+static bool all_on, rules_are_void, has_left;
 
 static uint8_t *choices_of(const struct module *module)
 {
@@ -54,14 +57,21 @@ static void note_matches(void)
     for (size_t i = 0; skip && i < skip_count; i++)
         if (glob_set_was_matched(skip, i))
             note_bit(matched, trigger_count + only_count + i);
+    for (size_t i = 0; i < patch_count; i++)
+        if (picks_was_matched(i))
+            note_bit(matched, trigger_count + only_count + skip_count + i);
 }
 
 static void classify(struct module *module)
 {
     uint8_t *choices = choices_of(module);
+    if (module->file)
+        detoured_choose(module, choices);
     if (only || skip || trigger_count)
         module_seek_names(module);
     for (uint32_t i = 0; i < module->map.function_count; i++) {
+        if (choices[i] & CHOICE_ABSENT)
+            continue;
         const char *name = sled_map_name(&module->map, i);
         bool watched = watch_classify(module->library->first_id + i, name);
         bool named = only && glob_set_match(only, name),
@@ -106,7 +116,8 @@ static int apply_rule(struct module *module, const struct rule *rule)
     int changed = 0;
     module_seek_names(module);
     for (uint32_t i = 0; i < module->map.function_count; i++) {
-        if (!glob_set_match(rule->set, sled_map_name(&module->map, i)))
+        if (choices_of(module)[i] & CHOICE_ABSENT ||
+            !glob_set_match(rule->set, sled_map_name(&module->map, i)))
             continue;
         changed += choice_is_on(choices_of(module)[i]) != rule->on;
         choices_set(module, i, i + 1, rule->on);
@@ -144,7 +155,7 @@ static void remove_rule(struct rule **link)
 void choices_forget(void)
 {
     all_on = false;
-    rules_are_void = true;
+    rules_are_void = has_left = true;
 }
 
 static void remove_void_rules(void)
@@ -246,8 +257,11 @@ static bool make_set(struct glob_set **set, char *const *globs, size_t count)
 int choices_configure(const struct options *options, bool reset)
 {
     remove_void_rules();
+    has_left = false;
     bool made = make_set(&only, options->only.items, only_count = options->only.count);
     made &= make_set(&skip, options->skip.items, skip_count = options->skip.count);
+    made &= picks_configure(&options->patch);
+    patch_count = options->patch.count;
     made &= watch_configure(&options->triggers);
     trigger_count = options->triggers.globs.count;
     if (!made)
@@ -273,12 +287,29 @@ bool choices_throttle(uint32_t id, bool throttled)
     FOR_EACH_MODULE(module) {
         uint32_t function = id - module->library->first_id;
         if (function < module->map.function_count) {
+            if (!throttled && *choice & CHOICE_DROPPED && module->file &&
+                !detours_can_return(&module->code, function))
+                return false;
             *choice = (*choice & ~CHOICE_THROTTLED) | (throttled ? CHOICE_THROTTLED : 0);
             module_mark_dirty(module, function, function + 1);
             return true;
         }
     }
     return false;
+}
+
+void choices_drop(uint32_t id)
+{
+    id_tables->choices[id] |= CHOICE_DROPPED;
+}
+
+bool choices_keep_ready(const struct module *module, uint32_t function)
+{
+    uint8_t choice = choices_of(module)[function];
+    if (!module->file || choice & CHOICE_ABSENT || has_left)
+        return false;
+    return !(choice & CHOICE_THROTTLED) ||
+           !(choice & CHOICE_DROPPED || detours_can_return(&module->code, function));
 }
 
 struct choice_counts choices_count(void)

@@ -35,6 +35,13 @@ void choices_set(struct module *module, uint32_t first, uint32_t end, bool on);
 /* The budget's switch. False if the function is pinned, off or unloaded, or no function. */
 bool choices_throttle(uint32_t id, bool throttled);
 
+/* For a function that the budget has switched off again and again. Its detours come out, even if
+ * they cannot go back in. */
+void choices_drop(uint32_t id);
+
+/* Whether the function's detours are to be in while it is off, so that it can be switched on. */
+bool choices_keep_ready(const struct module *module, uint32_t function);
+
 struct choice_counts {
     uint32_t on, throttled;
 };

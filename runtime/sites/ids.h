@@ -10,13 +10,15 @@ enum {
     CHOICE_ALLOWED = 2,   /* By `only` and `skip`. */
     CHOICE_PINNED = 4,    /* Asked for by name, so the budget leaves it on. */
     CHOICE_THROTTLED = 8, /* The budget keeps it off. */
+    CHOICE_DROPPED = 16,  /* And has given up on it, if its detours cannot come back. */
+    CHOICE_ABSENT = 32,   /* `patch` has not picked it, or it is not safe to patch. */
     CHOICE_BROUGHT = 64,  /* On and pinned, as a function that is named may tail-call it. */
 };
 
 static inline bool choice_is_on(uint8_t choice)
 {
     choice |= choice & CHOICE_BROUGHT ? CHOICE_ON : 0;
-    return (choice & (CHOICE_ON | CHOICE_THROTTLED)) == CHOICE_ON;
+    return (choice & (CHOICE_ON | CHOICE_THROTTLED | CHOICE_ABSENT)) == CHOICE_ON;
 }
 
 struct id_tables {

@@ -31,6 +31,14 @@ struct module {
     bool trouble_told;
     bool hooked;
     bool has_targets; /* Tail sleds can find its functions. */
+
+    /* For `patch`; see detours/detoured.h. */
+    struct module *file;     /* Set if this module is that one's functions without sleds. */
+    const char *loaded_name; /* The loader's. */
+    char *real_path;
+    uint32_t detours_sought_in; /* A sink's number. */
+    uint32_t stuck_told;
+    bool has_not_run; /* The dlopen() that brings it in is waiting for us. */
 };
 
 static inline void module_mark_dirty(struct module *module, uint32_t first, uint32_t end)
@@ -42,7 +50,7 @@ static inline void module_mark_dirty(struct module *module, uint32_t first, uint
 /* In the loader's order. */
 extern HIDDEN struct module *all_modules;
 
-/* Those with sleds. */
+/* Those with sleds or detours. */
 #define FOR_EACH_MODULE(each)                                               \
     for (struct module * (each) = all_modules; each; (each) = (each)->next) \
         if ((each)->library)

@@ -126,7 +126,7 @@ void module_seek_names(struct module *module)
     if (!sink || module->names_sought_in == sink->number)
         return;
     module->names_sought_in = sink->number;
-    if (!pool_has_recorder(&sink->pool) || !lacks_names(&module->map))
+    if (module->file || !pool_has_recorder(&sink->pool) || !lacks_names(&module->map))
         return;
     uint64_t offset = module_add_names(module, &sink->pool);
     int64_t answer = offset ? question_ask(&sink->pool, QUESTION_NAMES, offset) : 0;

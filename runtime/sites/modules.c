@@ -5,6 +5,7 @@
 #include "runtime/event/track.h"
 #include "runtime/os/notice.h"
 #include "runtime/sites/choices.h"
+#include "runtime/sites/detours/detoured.h"
 #include "runtime/sites/ids.h"
 #include "runtime/sites/module_file.h"
 #include "runtime/sites/module_read.h"
@@ -68,7 +69,8 @@ uint32_t modules_function_count(void)
 {
     uint32_t count = 0;
     FOR_EACH_MODULE(module)
-        count += module->map.function_count;
+        for (uint32_t i = 0; i < module->map.function_count; i++)
+            count += !(id_tables->choices[module->library->first_id + i] & CHOICE_ABSENT);
     return count;
 }
 
@@ -115,7 +117,7 @@ static struct library *library_for(const struct module *module, bool is_executab
     }
     library->key = key;
     library->function_count = count;
-    if (is_executable || object_count < XRAY_OBJECTS) {
+    if (!module->file && (is_executable || object_count < XRAY_OBJECTS)) {
         uint32_t object = is_executable ? 0 : object_count++;
         for (uint32_t i = 0; i < count; i++)
             id_tables->packed[library->first_id + i] = object << XRAY_FUNCTION_BITS | (i + 1);
@@ -129,7 +131,7 @@ static const char *open_sleds(struct module *module, bool is_executable)
 {
     module->code.map = &module->map;
     module->code.trampolines = arch_trampolines;
-    if (!live_open(&module->code))
+    if (!module->file && !live_open(&module->code))
         return "out of memory";
     if (!(module->library = library_for(module, is_executable)))
         return "a process can trace 4,194,303 functions; build fewer with sleds";
@@ -152,6 +154,7 @@ static void unload(struct module **link)
     live_close(&module->code);
     sled_map_free(&module->map);
     free(module->path);
+    free(module->real_path);
     free(module);
 }
 
@@ -163,6 +166,7 @@ static struct module *load(const struct dl_phdr_info *loaded, uint64_t fingerpri
     if (!module)
         return NULL;
     module->fingerprint = fingerprint;
+    module->loaded_name = loaded->dlpi_name;
     module->code = (struct live_code){.base = loaded->dlpi_addr,
                                       .segments = loaded->dlpi_phdr,
                                       .segment_count = loaded->dlpi_phnum};
@@ -180,18 +184,43 @@ static struct module *load(const struct dl_phdr_info *loaded, uint64_t fingerpri
     return module;
 }
 
+/* NULL if it has none. */
+static struct module *detours_of(const struct module *file)
+{
+    return file->next && file->next->file == file ? file->next : NULL;
+}
+
+static void add_detours(struct module *file)
+{
+    struct module *module = calloc(1, sizeof *module);
+    if (!module)
+        return;
+    module->next = file->next;
+    file->next = module;
+    const char *failure = detoured_read(module, file);
+    if (!failure && module->map.function_count)
+        failure = open_sleds(module, false);
+    if (failure)
+        warning("%s cannot be patched: %s", module->path ? module->path : file->path, failure);
+    if (!module->library)
+        unload(&file->next);
+}
+
 struct scan {
     struct module **link;
     bool after_unloads;
     bool is_first;
+    bool is_in_dlopen; /* The modules so far have reached those that are being loaded. */
 };
 
 static bool is_still(const struct module *module, const struct dl_phdr_info *loaded,
                      const struct scan *scan)
 {
+    const struct module *detours = detours_of(module);
     return module->code.segments == loaded->dlpi_phdr &&
-           (!scan->after_unloads || (module->fingerprint == module_fingerprint(loaded) &&
-                                     !live_was_reloaded(&module->code)));
+           (!scan->after_unloads ||
+            (module->fingerprint == module_fingerprint(loaded) &&
+             !live_was_reloaded(&module->code) && !(detours && live_was_reloaded(&detours->code))));
 }
 
 static bool is_vdso(const struct dl_phdr_info *loaded)
@@ -219,8 +248,13 @@ static int visit(struct dl_phdr_info *loaded, size_t size, void *pointer)
             seen_loads = 0;
             return 1;
         }
+        /* One that announces itself would be known by now, had an earlier dlopen() loaded it. */
+        scan->is_in_dlopen |= just_loaded && imports_have(&(*scan->link)->code, "__gmon_start__");
+        (*scan->link)->has_not_run = scan->is_in_dlopen;
     }
-    scan->link = &(*scan->link)->next;
+    (*scan->link)->loaded_name = loaded->dlpi_name;
+    struct module *detours = detours_of(*scan->link);
+    scan->link = detours ? &detours->next : &(*scan->link)->next;
     return 0;
 }
 
@@ -229,25 +263,35 @@ void modules_note_load(void *address)
     just_loaded = address;
 }
 
+void modules_end_load(void)
+{
+    for (struct module *module = all_modules; module; module = module->next)
+        module->has_not_run = false;
+}
+
 static void catch_up(const struct dl_phdr_info *counts)
 {
     if (counts->dlpi_adds != seen_loads || counts->dlpi_subs != seen_unloads) {
-        struct scan scan = {&all_modules, counts->dlpi_subs != seen_unloads, true};
+        struct scan scan = {&all_modules, counts->dlpi_subs != seen_unloads, true, false};
         seen_loads = counts->dlpi_adds;
         seen_unloads = counts->dlpi_subs;
         dl_iterate_phdr(visit, &scan);
         while (*scan.link)
             unload(scan.link);
     }
-    /* A library that comes back as it was looks unchanged, but its imports are fresh. */
-    for (struct module *module = all_modules; module && wants_hooks && modules_want_tracing();
-         module = module->next) {
+}
+
+/* A library that comes back as it was looks unchanged, but its imports are fresh. */
+static void hook_imports(void)
+{
+    for (struct module *module = all_modules; module; module = module->next) {
+        if (module->file)
+            continue;
         if (!module->hooked ||
             (just_loaded && live_segment_at(&module->code, (uintptr_t)just_loaded, PT_LOAD)))
             imports_redirect(&module->code, hooks, hook_count, true);
         module->hooked = true;
     }
-    just_loaded = NULL;
 }
 
 struct update {
@@ -263,6 +307,13 @@ static int update_frozen(struct dl_phdr_info *first, size_t size, void *pointer)
     struct update *update = pointer;
     catch_up(first);
     update->result = update->choose ? update->choose(update->argument) : 0;
+    for (struct module *module = all_modules; module; module = module->next)
+        if (detoured_is_due(module) && !detours_of(module))
+            add_detours(module);
+    detoured_tell_left_out();
+    if (wants_hooks && modules_want_tracing())
+        hook_imports();
+    just_loaded = NULL;
     int error = toggles_apply();
     if (error)
         update->result = error;
@@ -290,7 +341,9 @@ void modules_leave(void)
     choices_forget();
     for (struct module *module = all_modules; module; module = module->next) {
         /* The loader may have unmapped it since the last update. */
-        if (module != all_modules && !module_is_still_loaded(module))
+        const struct module *file = module->file ? module->file : module;
+        if (file != all_modules &&
+            (!module_is_still_loaded(file) || live_was_reloaded(&module->code)))
             continue;
         if (module->library)
             choices_set(module, 0, module->map.function_count, false);

@@ -19,6 +19,8 @@ bool modules_are_watched(void);
 
 /* Tells that the library at this address has just been loaded. */
 void modules_note_load(void *address);
+/* Its constructors are about to run. */
+void modules_end_load(void);
 
 /* The imports to redirect. Context: any, before the first update. */
 void modules_set_hooks(const struct redirection *hooks, size_t count);

@@ -1,6 +1,8 @@
 #include "runtime/sites/toggles.h"
 
 #include "runtime/event/track.h"
+#include "runtime/sites/choices.h"
+#include "runtime/sites/detours/detoured.h"
 #include "runtime/sites/ids.h"
 #include "runtime/sites/module.h"
 #include "runtime/sites/tails.h"
@@ -22,9 +24,11 @@ static bool plan(struct module *module)
     for (uint32_t function = module->dirty_first; function < module->dirty_end; function++) {
         uint32_t id = first_id + function;
         bool on = choice_is_on(id_tables->choices[id]);
-        id_tables->groups[id] = on ? LIVE_ALL : 0;
         if (on && !live_groups(&module->code, function))
             tails_prepare(module, function);
+        id_tables->groups[id] = on                                     ? LIVE_ALL
+                                : choices_keep_ready(module, function) ? LIVE_READY
+                                                                       : 0;
         if (!on && live_groups(&module->code, function)) {
             POKE(process.ids[id], PEEK(process.ids[id]) & ~ID_RECORDED);
             going_off = true;
@@ -35,7 +39,7 @@ static bool plan(struct module *module)
 
 static void keep_exits(uint32_t id)
 {
-    left_exits_on |= !id_tables->groups[id];
+    left_exits_on |= !(id_tables->groups[id] & LIVE_ALL);
     id_tables->groups[id] |= LIVE_EXITS;
 }
 
@@ -43,11 +47,17 @@ static void report(struct module *module, const char *failure)
 {
     struct live_code *code = &module->code;
     if (code->refused > module->refusals_told)
-        warning("%u functions of %s are not traced, such as %s: a sled was refused because %s; "
+        warning("%u functions of %s are not traced, such as %s: %s was refused because %s; "
                 "`luge sleds` checks the file",
                 code->refused - module->refusals_told, module->path,
-                sled_map_name(&module->map, code->refused_function), code->refusal);
+                sled_map_name(&module->map, code->refused_function),
+                module->file ? "a detour" : "a sled", code->refusal);
     module->refusals_told = code->refused;
+    if (code->stuck > module->stuck_told)
+        warning("%u functions of %s stay off: their detours can go in only while the process has "
+                "one thread; ask for them from its start",
+                code->stuck - module->stuck_told, module->path);
+    module->stuck_told = code->stuck;
     if (module->trouble_told || !(failure || code->event_refusal || code->disturbed))
         return;
     module->trouble_told = true;
@@ -89,6 +99,7 @@ int toggles_apply(void)
     }
     int error = 0;
     FOR_EACH_MODULE(module) {
+        module->code.is_alone = module->file && module->dirty_end && detoured_is_alone(module);
         const char *failure =
             live_switch(&module->code, id_tables->groups + module->library->first_id,
                         module->dirty_first, module->dirty_end);

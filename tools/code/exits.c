@@ -6,6 +6,7 @@ enum { LOOK_BACK = 32 };
 struct facts {
     bool is_x86;
     bool lacks_epilogue_rules; /* As older versions of clang do. */
+    uint32_t label_bases;      /* Registers that are given the address of an array of its labels. */
     uint32_t labels, cases, summed_jumps;
 };
 
@@ -36,24 +37,69 @@ static bool follows_release(const struct flow *flow, uint32_t index)
     return false;
 }
 
+/* The node before this one that last wrote the register, or NO_NODE. */
+static uint32_t writer_of(const struct flow *flow, uint32_t index, uint8_t wanted)
+{
+    for (uint32_t i = index; wanted && index - i < LOOK_BACK && flow->nodes[i].follows_on; i--) {
+        if (flow->nodes[i - 1].instruction.step == STEP_CALL)
+            break;
+        if (flow->nodes[i - 1].instruction.result == wanted)
+            return i - 1;
+    }
+    return NO_NODE;
+}
+
 static enum origin origin_of(const struct flow *flow, uint32_t index,
                              const struct instruction **load)
 {
     *load = &flow->nodes[index].instruction;
     uint8_t wanted = (*load)->source;
-    for (uint32_t i = index; wanted; i--) {
-        if (index - i == LOOK_BACK || !flow->nodes[i].follows_on)
+    while (wanted) {
+        if ((index = writer_of(flow, index, wanted)) == NO_NODE)
             return ORIGIN_UNKNOWN;
-        *load = &flow->nodes[i - 1].instruction;
-        if ((*load)->step == STEP_CALL)
-            return ORIGIN_UNKNOWN;
-        if ((*load)->result != wanted)
-            continue;
+        *load = &flow->nodes[index].instruction;
         if (!((*load)->traits & (COPIES | LOADS)))
             return (*load)->traits & SUMS ? ORIGIN_SUM : ORIGIN_COMPUTED;
         wanted = (*load)->traits & COPIES ? (*load)->source : 0;
     }
     return (*load)->traits & USES_INDEX ? ORIGIN_ARRAY : ORIGIN_POINTER;
+}
+
+/* The constant address that the node puts in its result, or 0. */
+static uint64_t address_made_by(const struct flow *flow, uint32_t index)
+{
+    const struct instruction *instruction = &flow->nodes[index].instruction;
+    if (!(instruction->traits & OFFSETS))
+        return instruction->traits & USES_MEMORY || instruction->reference == REFERS_TO_PAGE ||
+                       !instruction->result
+                   ? 0
+                   : instruction->target;
+    uint32_t page = writer_of(flow, index, instruction->source);
+    return page != NO_NODE && flow->nodes[page].instruction.reference == REFERS_TO_PAGE
+               ? flow->nodes[page].instruction.target + instruction->target
+               : 0;
+}
+
+static bool holds_own_label(const struct flow *flow, uint64_t address)
+{
+    uint64_t label = address ? survey_label_in(flow->survey, address) : 0;
+    return label && flow_node_at(flow, label) != NO_NODE;
+}
+
+enum array { ARRAY_UNKNOWN, ARRAY_OF_LABELS, ARRAY_OF_FUNCTIONS };
+
+/* Tells a computed goto from a tail call. The array's address may have been taken before a loop. */
+static enum array array_of(const struct flow *flow, const struct facts *facts,
+                           const struct instruction *load)
+{
+    uint32_t writer = writer_of(flow, flow_node_at(flow, load->address), load->base);
+    if (writer == NO_NODE)
+        return facts->label_bases & 1U << load->base ? ARRAY_OF_LABELS : ARRAY_UNKNOWN;
+    uint64_t address = address_made_by(flow, writer);
+    if (holds_own_label(flow, address))
+        return ARRAY_OF_LABELS;
+    return address && facts->label_bases && !flow->function->uses_red_zone ? ARRAY_OF_FUNCTIONS
+                                                                           : ARRAY_UNKNOWN;
 }
 
 static struct facts gather_facts(const struct flow *flow)
@@ -71,6 +117,9 @@ static struct facts gather_facts(const struct flow *flow)
         if (node->instruction.step == STEP_INDIRECT)
             facts.summed_jumps += origin_of(flow, i, &load) == ORIGIN_SUM;
     }
+    for (uint32_t i = 0; facts.labels && i < flow->count; i++)
+        if (holds_own_label(flow, address_made_by(flow, i)))
+            facts.label_bases |= 1U << flow->nodes[i].instruction.result;
     return facts;
 }
 
@@ -122,9 +171,11 @@ static const char *judge_indirect(struct flow *flow, const struct facts *facts, 
     if (!has_no_frame(flow, facts, index))
         return facts->labels || facts->cases ? NULL : "it jumps away with its frame in place";
     if (!follows_epilogue(flow, index) && !is_constant_table) {
-        if (origin == ORIGIN_ARRAY && facts->labels > 1)
-            return NULL; /* A computed goto. */
-        if (facts->labels ||
+        enum array array =
+            origin == ORIGIN_ARRAY && facts->labels ? array_of(flow, facts, load) : ARRAY_UNKNOWN;
+        if (array == ARRAY_OF_LABELS)
+            return NULL;
+        if ((facts->labels && array != ARRAY_OF_FUNCTIONS) ||
             (origin == ORIGIN_UNKNOWN && flow->function->tables > facts->summed_jumps))
             return unclear;
     }

@@ -77,13 +77,14 @@ static void add_part(struct flow *flow, const struct part *part)
                 .address = at, .size = instruction->size, .traits = IS_PINNED, .step = STEP_CALL};
         if (instruction->traits & SAVES_STACK)
             flow->stack_copies |= 1U << instruction->result;
-        if (instruction->traits & SETS_STACK && rules_follow_stack_pointer(rules, machine))
+        if (instruction->traits & SETS_STACK && !rules_follow_frame_pointer(rules, machine))
             flow->stack_sources |= 1U << instruction->source;
         /* A mark inside it comes from a jump over a lock prefix, or is one too many. */
         uint8_t inner = *marks & MARK_FIXED;
         for (size_t i = 1; i < instruction->size; i++)
             inner |= marks[i];
-        if (inner & (MARK_FIXED | MARK_TARGET | MARK_ANCHOR))
+        node->has_inner_mark = inner & (MARK_FIXED | MARK_TARGET | MARK_ANCHOR);
+        if (node->has_inner_mark)
             instruction->traits |= IS_PINNED;
         at += instruction->size;
     }

@@ -13,10 +13,11 @@ struct node {
     uint32_t first_source; /* The nodes whose target this is, linked by next_source. */
     uint32_t next_source;
     bool starts_part;
-    bool is_anchor;    /* Control may arrive from a place that is not a node. */
-    bool follows_on;   /* Control may arrive from the node before. */
-    bool is_frameless; /* By the unwind table. */
-    bool is_exit;      /* A return or a tail call. */
+    bool has_inner_mark; /* Its bytes may not change. */
+    bool is_anchor;      /* Control may arrive from a place that is not a node. */
+    bool follows_on;     /* Control may arrive from the node before. */
+    bool is_frameless;   /* By the unwind table. */
+    bool is_exit;        /* A return or a tail call. */
 };
 
 /* All zero before the first use. */

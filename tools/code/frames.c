@@ -22,7 +22,7 @@ struct table {
 static bool read_entry(struct table *table, Dwarf_Off offset, Dwarf_Off *next,
                        Dwarf_CFI_Entry *entry, bool *is_end)
 {
-    const unsigned char *kind = elf64_getehdr(table->image->elf)->e_ident;
+    static const unsigned char kind[EI_NIDENT] = {[EI_CLASS] = ELFCLASS64, [EI_DATA] = ELFDATA2LSB};
     int result = dwarf_next_cfi(kind, &table->data, true, offset, next, entry);
     *is_end = result == 1;
     return !result;

@@ -7,11 +7,29 @@
 #include <sys/param.h>
 
 #define ADDRESS_LIMIT (1ULL << 47)
+#define SIZE_LIMIT (8ULL << 30)
 #define CODE_SPAN_LIMIT (1ULL << 31)
 
 static int compare_sections(const void *a, const void *b)
 {
     return ORDER(((const struct section *)a)->start, ((const struct section *)b)->start);
+}
+
+static const char outside[] = "it is damaged: a section lies outside the file";
+
+static const char *read_sections(struct image *image)
+{
+    uint64_t total = 0;
+    for (struct section *section = image->sections;
+         section < image->sections + image->section_count; section++) {
+        if ((total += section->end - section->start) > SIZE_LIMIT)
+            return "it loads more than 8 GiB";
+        const Elf_Data *data = elf_rawdata(section->elf_section, NULL);
+        if (!data || !data->d_buf || data->d_size != section->end - section->start)
+            return outside;
+        section->bytes = data->d_buf;
+    }
+    return NULL;
 }
 
 const char *image_open(struct image *image, Elf *elf)
@@ -22,8 +40,7 @@ const char *image_open(struct image *image, Elf *elf)
                             .machine = file_header.e_machine,
                             .has_fixed_address = file_header.e_type == ET_EXEC,
                             .code_start = UINT64_MAX};
-    size_t file_size = 0, strings = 0;
-    const char *file = elf_rawfile(elf, &file_size);
+    size_t strings = 0;
     elf_getshdrstrndx(elf, &strings);
     for (Elf_Scn *each = NULL; (each = elf_nextscn(elf, each));) {
         GElf_Shdr copy;
@@ -31,13 +48,15 @@ const char *image_open(struct image *image, Elf *elf)
         if (!header || !(header->sh_flags & SHF_ALLOC) || header->sh_type == SHT_NOBITS ||
             !header->sh_size)
             continue;
-        if (header->sh_offset > file_size || header->sh_size > file_size - header->sh_offset ||
-            header->sh_addr > ADDRESS_LIMIT)
-            return "it is damaged: a section lies outside the file";
+        if (header->sh_addr > ADDRESS_LIMIT || header->sh_size > ADDRESS_LIMIT)
+            return outside;
         const char *name = elf_strptr(elf, strings, header->sh_name);
-        struct section section = {header->sh_addr,          header->sh_addr + header->sh_size,
-                                  file + header->sh_offset, name ? name : "",
-                                  header->sh_flags,         header->sh_type};
+        struct section section = {.start = header->sh_addr,
+                                  .end = header->sh_addr + header->sh_size,
+                                  .name = name ? name : "",
+                                  .flags = header->sh_flags,
+                                  .type = header->sh_type,
+                                  .elf_section = each};
         ARRAY_ADD(image->sections, image->section_count) = section;
         if (section.flags & SHF_EXECINSTR) {
             image->code_start = MIN(image->code_start, section.start);
@@ -52,7 +71,7 @@ const char *image_open(struct image *image, Elf *elf)
     for (size_t i = 1; i < image->section_count; i++)
         if (image->sections[i].start < image->sections[i - 1].end)
             return "it is damaged: two sections overlap";
-    return NULL;
+    return read_sections(image);
 }
 
 void image_close(struct image *image)

@@ -12,6 +12,7 @@ struct section {
     const char *name;
     uint64_t flags;
     uint32_t type;
+    Elf_Scn *elf_section;
 };
 
 struct image {

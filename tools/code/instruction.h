@@ -57,6 +57,7 @@ struct instruction {
     uint8_t field;  /* x86-64: where the displacement or constant that gives `target` starts. */
     uint8_t result; /* General registers, numbered from 1; 0 for none. */
     uint8_t source; /* Also what an indirect jump goes through. */
+    uint8_t base;   /* Of its memory operand. */
 };
 
 static inline uint64_t instruction_end(const struct instruction *instruction)

@@ -59,6 +59,13 @@ static inline bool rules_follow_stack_pointer(const struct rules *rules, uint16_
            rules->frame.column == (machine == EM_X86_64 ? 7 : 31);
 }
 
+/* Also if the frame is found by an expression, as in a function that aligns its stack. */
+static inline bool rules_follow_frame_pointer(const struct rules *rules, uint16_t machine)
+{
+    return rules->frame.kind != DW_CFA_def_cfa_sf ||
+           rules->frame.column == (machine == EM_X86_64 ? 6 : 29);
+}
+
 /* Whether the stack pointer is where it was on entry. */
 static inline bool rules_are_frameless(const struct rules *rules, uint16_t machine)
 {

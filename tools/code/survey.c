@@ -30,6 +30,21 @@ struct instruction survey_decode(const struct survey *survey, uint64_t address)
     return instruction;
 }
 
+static int compare_slots(const void *a, const void *b)
+{
+    return ORDER(((const struct label_slot *)a)->address, ((const struct label_slot *)b)->address);
+}
+
+uint64_t survey_label_in(const struct survey *survey, uint64_t address)
+{
+    const struct label_slot key = {address, 0}, *slot = survey->label_slots
+                                                            ? bsearch(&key, survey->label_slots,
+                                                                      survey->label_slot_count,
+                                                                      sizeof key, compare_slots)
+                                                            : NULL;
+    return slot ? slot->label : 0;
+}
+
 void survey_fix(struct survey *survey, uint64_t start, uint64_t end)
 {
     end = MIN(end, survey->image->code_end);
@@ -109,6 +124,9 @@ const char *survey_open(struct survey *survey, const struct image *image)
     struct findings findings = {0};
     sweep_code(survey, &findings);
     mark_targets(survey, &findings);
+    if (survey->label_slots)
+        qsort(survey->label_slots, survey->label_slot_count, sizeof *survey->label_slots,
+              compare_slots);
     find_owners(survey, &findings);
     mark_free_padding(survey, &findings);
     free(findings.jumps);
@@ -123,5 +141,6 @@ void survey_close(struct survey *survey)
         decoder_free(survey->decoder);
     free(survey->frames.entries);
     free(survey->parts);
+    free(survey->label_slots);
     free(survey->marks);
 }

@@ -38,12 +38,19 @@ struct part {
     bool has_label_taken; /* Some instruction computes an address inside it. */
 };
 
+/* A word of data that holds the address of a place within a function. */
+struct label_slot {
+    uint64_t address, label;
+};
+
 struct survey {
     const struct image *image;
     struct decoder *decoder;
     struct frames frames;
     struct part *parts; /* By address. They do not overlap. */
     size_t part_count;
+    struct label_slot *label_slots; /* By address. */
+    size_t label_slot_count;
     uint8_t *marks; /* From image->code_start up to and including code_end. */
 };
 
@@ -59,6 +66,9 @@ static inline const struct part *survey_next_part(const struct survey *survey,
 {
     return part->next == NO_PART ? NULL : &survey->parts[part->next];
 }
+
+/* The label whose address the data holds there, or 0. */
+uint64_t survey_label_in(const struct survey *survey, uint64_t address);
 
 /* STEP_UNKNOWN outside the code. */
 struct instruction survey_decode(const struct survey *survey, uint64_t address);

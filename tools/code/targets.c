@@ -141,8 +141,16 @@ static void mark_pointers(struct survey *survey, const struct section *section)
     uint64_t to;
     for (size_t at = first; at + sizeof to <= section->end - section->start; at += stride) {
         memcpy(&to, section->bytes + at, sizeof to);
-        if (survey_has(survey, to, MARK_START) && !survey_has(survey, to, MARK_CASE))
-            survey_add(survey, to, MARK_LABEL | MARK_ANCHOR);
+        if (!survey_has(survey, to, MARK_START) || survey_has(survey, to, MARK_CASE))
+            continue;
+        survey_add(survey, to, MARK_LABEL | MARK_ANCHOR);
+        uint32_t part = survey_has(survey, to, MARK_CALLED) ? NO_PART : survey_part_at(survey, to);
+        if (part == NO_PART || to == survey->parts[part].start)
+            continue;
+        struct label_slot slot = {section->start + at, to};
+        if (section->type == SHT_RELA)
+            memcpy(&slot.address, section->bytes + at - first, sizeof slot.address);
+        ARRAY_ADD(survey->label_slots, survey->label_slot_count) = slot;
     }
 }
 

@@ -35,7 +35,6 @@ static void aim(const struct stubs *stubs, size_t end, uint64_t target)
 static void add_link(struct stubs *stubs, size_t offset)
 {
     text_add(&stubs->links, &(uint32_t){(uint32_t)offset}, sizeof(uint32_t));
-    stubs->header.link_count++;
 }
 
 static size_t put_jump(struct stubs *stubs)
@@ -62,6 +61,20 @@ static void put_sled(struct stubs *stubs, enum sled_kind kind, const struct node
     struct plan_sled sled = {(uint32_t)stubs->arch->put_sled(&stubs->code, kind, node), kind};
     text_add(&stubs->sleds, &sled, sizeof sled);
     stubs->header.sled_count++;
+    const struct stub_arch *arch = stubs->arch;
+    if (!arch->sled_push)
+        return;
+    struct rules plain, pushed;
+    rules_copy(&plain, &stubs->unwind.rules);
+    rules_on_entry(&pushed, stubs->unwind.machine);
+    pushed.is_return_signed = plain.is_return_signed;
+    pushed.frame.offset += arch->sled_push;
+    pushed.columns[pushed.count++] =
+        (struct rule){.kind = DW_CFA_offset_extended_sf,
+                      .column = rules_return_column(stubs->unwind.machine),
+                      .offset = -(int64_t)sizeof(uint64_t)};
+    for (size_t i = 0; arch->sled_turns[i]; i++)
+        unwind_set(&stubs->unwind, sled.offset + arch->sled_turns[i], i % 2 ? &plain : &pushed);
 }
 
 static void put_conditional_exit(struct stub *stub, const struct node *node)
@@ -96,6 +109,43 @@ static void put_node(struct stub *stub, const struct node *node)
     } else if (step != STEP_RETURN && (link = stubs->arch->put_copy(&stubs->code, node))) {
         add_link(stubs, link);
     }
+}
+
+/* No register changes here, so only the frame's size does in the rules. */
+static void grow_frame(struct stubs *stubs, struct rules *rules, int64_t bytes)
+{
+    rules->frame.offset += bytes;
+    unwind_set(&stubs->unwind, stubs->code.size, rules);
+}
+
+static void put_entry_by_call(struct stub *stub)
+{
+    enum { RETURN_SIZE = sizeof(uint64_t) };
+    struct stubs *stubs = stub->stubs;
+    const struct call_arch *calls = stubs->arch->calls;
+    const struct windows *windows = stub->windows;
+    const struct node *first = &windows->flow->nodes[windows->entry],
+                      *call = &windows->flow->nodes[windows->entry_call];
+    int32_t depth = RETURN_SIZE;
+    for (const struct node *node = first; node < call; node++)
+        depth += (int32_t)calls->growth(node);
+    struct rules rules;
+    rules_on_entry(&rules, stubs->unwind.machine);
+    stub->copies[windows->entry_call].outside = (uint32_t)stubs->code.size;
+    grow_frame(stubs, &rules, depth);
+    calls->put_release(&stubs->code, depth);
+    grow_frame(stubs, &rules, -depth);
+    put_sled(stubs, SLED_ENTRY, first);
+    for (const struct node *node = first; node < call; node++) {
+        stubs->arch->put_copy(&stubs->code, node);
+        grow_frame(stubs, &rules, calls->growth(node));
+    }
+    calls->put_release(&stubs->code, -RETURN_SIZE);
+    grow_frame(stubs, &rules, RETURN_SIZE);
+    size_t links[2];
+    calls->put_call_end(&stubs->code, call, links);
+    add_link(stubs, links[0]);
+    add_link(stubs, links[1]);
 }
 
 static void put_part(struct stub *stub, const struct part *part, uint32_t first, uint32_t end)
@@ -141,6 +191,10 @@ static void add_window(struct stub *stub, const struct window *window)
     if (window->island) {
         planned.jump[0] = arch->short_jump;
         planned.jump[1] = (uint8_t)(window->island - window->address - window->size);
+    } else if (window->node == stub->windows->entry_call) {
+        arch->calls->make_call(&stub->windows->flow->nodes[window->node], planned.jump);
+        arch->links->shift(planned.jump + window->size - LINK_SIZE,
+                           stub->copies[window->node].outside - window->address - window->size);
     } else {
         memcpy(planned.jump, arch->jump, arch->jump_size);
         arch->links->shift(planned.jump + arch->jump_size - LINK_SIZE,
@@ -148,6 +202,17 @@ static void add_window(struct stub *stub, const struct window *window)
     }
     text_add(&stubs->windows, &planned, sizeof planned);
     stubs->header.window_count++;
+}
+
+static void describe_island(struct stubs *stubs, const struct flow *flow, const struct window *jump)
+{
+    const struct part *part = jump->node < flow->first_cold
+                                  ? flow->function
+                                  : survey_next_part(flow->survey, flow->function);
+    struct rules_cursor cursor;
+    rules_start(&cursor, part->entry);
+    unwind_add_island(&stubs->unwind, (struct plan_range){jump->island, stubs->arch->jump_size},
+                      rules_at(&cursor, jump->address));
 }
 
 void stubs_add(struct stubs *stubs, const struct windows *windows)
@@ -160,12 +225,17 @@ void stubs_add(struct stubs *stubs, const struct windows *windows)
     while (stubs->code.size % STUB_ALIGNMENT)
         text_add(&stubs->code, &stubs->arch->filler, 1);
     unwind_begin(&stubs->unwind, stubs->code.size);
+    if (windows->entry_call != NO_NODE)
+        put_entry_by_call(&stub);
     const struct part *part = flow->function;
     for (size_t i = 0; part; i++, part = survey_next_part(flow->survey, part)) {
         function.parts[i] = (struct plan_range){part->start, part->end - part->start};
         put_part(&stub, part, i ? flow->first_cold : 0, i ? flow->count : flow->first_cold);
     }
     unwind_end(&stubs->unwind, stubs->code.size);
+    for (size_t i = 0; i < windows->count; i++)
+        if (windows->items[i].island)
+            describe_island(stubs, flow, &windows->items[i]);
     for (size_t i = 0; i < stub.pending_count; i++)
         aim(stubs, stub.pending[i].end, stub.copies[stub.pending[i].node].inside);
 
@@ -182,7 +252,7 @@ void stubs_add(struct stubs *stubs, const struct windows *windows)
     /* On AArch64 data is reached by pages, which reach much farther than the jumps do. */
     for (uint32_t i = 0; i < flow->count; i++) {
         const struct instruction *instruction = &flow->nodes[i].instruction;
-        if (windows->states[i] & NODE_MOVED && instruction->reference &&
+        if (windows->states[i] && instruction->reference &&
             instruction->reference < REFERS_TO_PAGE) {
             stubs->header.low =
                 (uint64_t)MIN((int64_t)stubs->header.low, (int64_t)instruction->target);
@@ -220,7 +290,8 @@ bool stubs_close(struct stubs *stubs, struct text *plan)
     if (stubs->functions.size)
         qsort(stubs->functions.start, stubs->header.function_count, sizeof(struct plan_function),
               compare_functions);
-    unwind_close(&stubs->unwind, &stubs->code, &stubs->header);
+    unwind_close(&stubs->unwind, &stubs->code, &stubs->links, &stubs->header);
+    stubs->header.link_count = (uint32_t)(stubs->links.size / sizeof(uint32_t));
     bool fits = stubs->code.size <= INT32_MAX;
     text_add(plan, &stubs->header, sizeof stubs->header);
     struct text *tables[] = {&stubs->functions, &stubs->windows, &stubs->sleds, &stubs->links,

@@ -72,11 +72,10 @@ void unwind_open(struct unwind *unwind, uint16_t machine)
     end_entry(&unwind->frames, 0);
 }
 
-void unwind_begin(struct unwind *unwind, size_t offset)
+static void begin_entry(struct unwind *unwind, struct unwind_list *list, uint64_t offset)
 {
     struct text *frames = &unwind->frames;
-    ARRAY_ADD(unwind->entries, unwind->entry_count) =
-        (struct unwind_entry){(uint32_t)offset, (uint32_t)frames->size};
+    ARRAY_ADD(list->entries, list->count) = (struct unwind_entry){offset, (uint32_t)frames->size};
     put_word(frames, 0);
     put_word(frames, frames->size); /* Back to the CIE. */
     put_word(frames, 0);
@@ -84,6 +83,11 @@ void unwind_begin(struct unwind *unwind, size_t offset)
     put_byte(frames, 0); /* No augmentation data. */
     unwind->offset = offset;
     rules_on_entry(&unwind->rules, unwind->machine);
+}
+
+void unwind_begin(struct unwind *unwind, size_t offset)
+{
+    begin_entry(unwind, &unwind->stubs, offset);
 }
 
 static void advance(struct unwind *unwind, size_t offset)
@@ -128,37 +132,74 @@ void unwind_set(struct unwind *unwind, size_t offset, const struct rules *rules)
     rules_copy(&unwind->rules, rules);
 }
 
-void unwind_end(struct unwind *unwind, size_t offset)
+static void end_last_entry(struct unwind *unwind, const struct unwind_list *list, uint64_t end)
 {
-    const struct unwind_entry *last = &unwind->entries[unwind->entry_count - 1];
-    set_word(&unwind->frames, last->entry + SIZE_FIELD, offset - last->code);
+    const struct unwind_entry *last = &list->entries[list->count - 1];
+    set_word(&unwind->frames, last->entry + SIZE_FIELD, end - last->code);
     end_entry(&unwind->frames, last->entry);
 }
 
-void unwind_close(struct unwind *unwind, struct text *stubs, struct plan_header *header)
+void unwind_end(struct unwind *unwind, size_t offset)
 {
-    static const uint8_t head[] = {1, RELATIVE, DW_EH_PE_udata4,
-                                   DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    end_last_entry(unwind, &unwind->stubs, offset);
+}
+
+void unwind_add_island(struct unwind *unwind, struct plan_range island, const struct rules *rules)
+{
+    begin_entry(unwind, &unwind->islands, island.address);
+    unwind_set(unwind, island.address, rules);
+    end_last_entry(unwind, &unwind->islands, island.address + island.size);
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return ORDER(((const struct unwind_entry *)a)->code, ((const struct unwind_entry *)b)->code);
+}
+
+static size_t index_size(const struct unwind_list *list)
+{
+    return sizeof(struct plan_index) + list->count * sizeof(struct plan_index_entry);
+}
+
+/* `links` is given if the code lies in the file. */
+static void put_index(struct unwind *unwind, struct unwind_list *list, size_t frames,
+                      struct text *stubs, struct text *links)
+{
+    size_t start = stubs->size;
+    struct plan_index index = {1,
+                               {RELATIVE, DW_EH_PE_udata4, DW_EH_PE_datarel | DW_EH_PE_sdata4},
+                               (int32_t)(frames - start - offsetof(struct plan_index, frames)),
+                               (uint32_t)list->count};
+    text_add(stubs, &index, sizeof index);
+    if (list->entries)
+        qsort(list->entries, list->count, sizeof *list->entries, compare_entries);
+    for (size_t i = 0; i < list->count; i++) {
+        struct unwind_entry entry = list->entries[i];
+        size_t start_field = frames + entry.entry + START_FIELD;
+        if (links) {
+            put_word(links, stubs->size);
+            put_word(links, start_field);
+        }
+        put_word(stubs, entry.code - start);
+        put_word(stubs, frames + entry.entry - start);
+        set_word(&unwind->frames, entry.entry + START_FIELD, entry.code - start_field);
+    }
+    free(list->entries);
+}
+
+void unwind_close(struct unwind *unwind, struct text *stubs, struct text *links,
+                  struct plan_header *header)
+{
     while (stubs->size % ALIGNMENT)
         put_byte(stubs, 0);
-    size_t index = stubs->size;
-    size_t frames = index + 4 * sizeof(uint32_t) + unwind->entry_count * sizeof *unwind->entries;
-    text_add(stubs, head, sizeof head);
-    put_word(stubs, frames - stubs->size);
-    put_word(stubs, unwind->entry_count);
-    for (size_t i = 0; i < unwind->entry_count; i++) {
-        struct unwind_entry entry = unwind->entries[i];
-        put_word(stubs, entry.code - index);
-        put_word(stubs, frames + entry.entry - index);
-        set_word(&unwind->frames, entry.entry + START_FIELD,
-                 entry.code - (frames + entry.entry + START_FIELD));
-    }
-    put_word(stubs, 0);           /* For alignment. */
+    size_t frames = stubs->size + index_size(&unwind->stubs) + index_size(&unwind->islands);
+    header->frame_index = (uint32_t)stubs->size;
+    put_index(unwind, &unwind->stubs, frames, stubs, NULL);
+    header->island_index = (uint32_t)stubs->size;
+    put_index(unwind, &unwind->islands, frames, stubs, links);
     put_word(&unwind->frames, 0); /* The end. */
     text_add(stubs, unwind->frames.start, unwind->frames.size);
-    header->frame_index = (uint32_t)index;
     header->frames = (uint32_t)frames;
     header->stubs_size = (uint32_t)stubs->size;
     text_free(&unwind->frames);
-    free(unwind->entries);
 }

@@ -7,14 +7,19 @@
 #include "tools/code/rules.h"
 
 struct unwind_entry {
-    uint32_t code, entry; /* Offsets of a stub, and of its FDE. */
+    uint64_t code;  /* A stub's offset, or an island's address. */
+    uint32_t entry; /* The offset of its FDE. */
+};
+
+struct unwind_list {
+    struct unwind_entry *entries;
+    size_t count;
 };
 
 struct unwind {
     uint16_t machine;
     struct text frames;
-    struct unwind_entry *entries;
-    size_t entry_count;
+    struct unwind_list stubs, islands;
     size_t offset; /* In the stubs, from which `rules` hold. */
     struct rules rules;
 };
@@ -26,7 +31,11 @@ void unwind_begin(struct unwind *unwind, size_t offset);
 void unwind_set(struct unwind *unwind, size_t offset, const struct rules *rules);
 void unwind_end(struct unwind *unwind, size_t offset);
 
-/* Appends the tables to the stubs, and notes where they are. */
-void unwind_close(struct unwind *unwind, struct text *stubs, struct plan_header *header);
+/* The file's own table has no rules for an island, or those of the code that was there. */
+void unwind_add_island(struct unwind *unwind, struct plan_range island, const struct rules *rules);
+
+/* Appends the tables to the stubs and their links to `links`, and notes where they are. */
+void unwind_close(struct unwind *unwind, struct text *stubs, struct text *links,
+                  struct plan_header *header);
 
 #endif

@@ -193,6 +193,29 @@ static bool move(struct windows *windows, uint32_t index, unsigned depth)
            move_sources(windows, first, depth);
 }
 
+static bool place_in_first_call(struct windows *windows)
+{
+    const struct call_arch *calls = windows->arch->calls;
+    const struct node *nodes = windows->flow->nodes;
+    uint32_t call = windows->entry;
+    uint8_t bytes[WINDOW_SIZE_MAX];
+    if (!calls || windows->effort < EFFORT_PADDING || nodes[call].first_source != NO_NODE)
+        return false;
+    while (call + 1 < windows->flow->first_cold && is_movable(&nodes[call]) &&
+           calls->growth(&nodes[call]) && !node_is_entered(&nodes[call + 1]))
+        call++;
+    const struct instruction *instruction = &nodes[call].instruction;
+    if (nodes[call].has_inner_mark || !calls->make_call(&nodes[call], bytes))
+        return false;
+    windows->entry_call = call;
+    mark(windows, windows->entry, call, NODE_OVERWRITTEN);
+    uint8_t flags =
+        crosses_line(instruction->address, instruction->size) ? WINDOW_SPLITS | WINDOW_STAYS : 0;
+    add(windows, (struct window){instruction->address, 0, instruction_end(instruction), call,
+                                 instruction->size, flags | WINDOW_LEADS_TO_STUB});
+    return true;
+}
+
 static const char *choose(struct windows *windows)
 {
     const struct flow *flow = windows->flow;
@@ -204,10 +227,11 @@ static const char *choose(struct windows *windows)
            (!entry || !node_is_entered(&flow->nodes[entry])))
         entry++;
     windows->entry = entry;
-    if (!is_movable(&flow->nodes[entry]) || (entry && flow->nodes[entry].is_anchor))
-        return "its first instruction cannot move";
+    windows->entry_call = NO_NODE;
+    if (entry && flow->nodes[entry].is_anchor)
+        return "something jumps past its first instruction";
     if (!place_jump(windows, entry, entry) &&
-        !place_short_jump(windows, entry, entry, EFFORT_PADDING) &&
+        !place_short_jump(windows, entry, entry, EFFORT_PADDING) && !place_in_first_call(windows) &&
         !place_short_jump(windows, entry, entry, EFFORT_HOSTS))
         return "there is no room for a jump at its entry";
     /* A loop's next turn must not pass the entry sled. */

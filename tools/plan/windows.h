@@ -30,8 +30,9 @@ struct windows {
     const struct stub_arch *arch;
     const struct flow *flow;
     enum effort effort;
-    uint32_t entry;  /* The node that the entry sled goes before. */
-    uint8_t *states; /* By node. */
+    uint32_t entry;      /* The node that the entry sled goes before. */
+    uint32_t entry_call; /* The call that leads to the entry sled, if no jump does; or NO_NODE. */
+    uint8_t *states;     /* By node. */
     struct window *items;
     size_t count;
 };

@@ -60,13 +60,39 @@ void text_log_totals(struct text *text, const struct log_totals *totals, const c
     text_loss(text, totals->summary.unwritten_calls, "call", "not written");
 }
 
+static void text_shell_word(struct text *text, const char *prefix, const char *word)
+{
+    const char *quote = word[strspn(word, SHELL_PLAIN)] ? "'" : "";
+    text_format(text, "%s%s", quote, prefix);
+    for (; *word; word++)
+        text_format(text, *word == '\'' ? "'\\'%c" : "%c", *word);
+    text_put(text, quote);
+}
+
 void text_next_command(struct text *text, const char *path)
 {
-    const char *quote = path[strspn(path, SHELL_PLAIN)] ? "'" : "";
-    text_format(text, "; next: luge convert %s%s", quote, *path == '-' ? "./" : "");
-    for (; *path; path++)
-        text_format(text, *path == '\'' ? "'\\'%c" : "%c", *path);
-    text_format(text, "%s -o trace.json", quote);
+    text_put(text, "; next: luge convert ");
+    text_shell_word(text, *path == '-' ? "./" : "", path);
+    text_put(text, " -o trace.json");
+}
+
+static void say_nothing_was_recorded(const struct run_outcome *run)
+{
+    const char *cause = run->program ? unreached_cause(run->program) : NULL;
+    if (!cause)
+        cause = outcome_of_nothing(run->pool, run->options);
+    struct text line = {0}, name = {0};
+    text_format(&line, "nothing was recorded in %s: %s", run->path, cause);
+    if (cause == outcome_no_sleds && run->program) {
+        /* These two have a meaning in the option's value. */
+        for (const char *at = basename(run->program); *at; at++)
+            text_add(&name, *at == ':' || *at == '@' ? "?" : at, 1);
+        text_put(&line, ". To trace it as it is, add --patch ");
+        text_shell_word(&line, "", text_string(&name));
+    }
+    say("%s", text_string(&line));
+    text_free(&line);
+    text_free(&name);
 }
 
 static void say_warnings(const struct pool *pool)
@@ -114,9 +140,7 @@ void say_run_outcome(const struct run_outcome *run)
     if (run->was_truncated)
         say("%s was truncated while the command ran, and began anew", run->path);
     if (!log_has_records(&run->totals) && !run->stopped_by) {
-        const char *cause = run->program ? unreached_cause(run->program) : NULL;
-        say("nothing was recorded in %s: %s", run->path,
-            cause ? cause : outcome_of_nothing(run->pool, run->options));
+        say_nothing_was_recorded(run);
         return;
     }
     text_log_totals(&line, &run->totals, run->path);

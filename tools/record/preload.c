@@ -1,5 +1,6 @@
 #include "tools/record/preload.h"
 
+#include "fdr/protocol/plan_question.h"
 #include "tools/base/layout.h"
 #include "tools/base/message.h"
 #include "tools/base/text.h"
@@ -50,8 +51,27 @@ static void add_preloaded(const char *folder)
     text_free(&path);
 }
 
-void preload_set_environment(void)
+static void list_patched_files(const option_globs *values)
 {
+    struct text files = {0}, file = {0};
+    text_put(&files, ":");
+    for (size_t i = 0; i < values->count; i++) {
+        file.size = 0;
+        text_format(&file, ":%.*s:", (int)strcspn(values->items[i], ":"), values->items[i]);
+        if (!strstr(text_string(&files), text_string(&file)))
+            text_put(&files, file.start + 1);
+    }
+    if (values->count)
+        setenv(PATCH_FILES_VARIABLE, text_string(&files) + 1, true);
+    else
+        unsetenv(PATCH_FILES_VARIABLE);
+    text_free(&files);
+    text_free(&file);
+}
+
+void preload_set_environment(const option_globs *patch)
+{
+    list_patched_files(patch);
     const char *folder = layout_library_folder();
     require(folder, LIBRARY);
     require(folder, "luge/" LUGE_CPU "/" PRELOADED);

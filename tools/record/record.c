@@ -62,7 +62,7 @@ int record_command(int argc, char **argv)
     char **command = parse(argc, argv), address[DOOR_ADDRESS_SIZE];
     struct run_outcome run = {.program = child_check(command[0])};
     child_prepare();
-    preload_set_environment();
+    preload_set_environment(&recording.options.patch);
     int error = door_open_with_key(address);
     if (error)
         fail(EXIT_FAILURE, "cannot listen on a Unix socket: %s", strerror(-error));

@@ -6,6 +6,7 @@
 #include "tools/base/array.h"
 #include "tools/base/table.h"
 #include "tools/names/complete.h"
+#include "tools/recorder/plans.h"
 #include "tools/recorder/processes.h"
 
 #include <errno.h>
@@ -70,6 +71,8 @@ static int64_t answer_to(const struct job *job)
         return pool->grow(pool, job->question.argument) ? 0 : -ENOSPC;
     case QUESTION_NAMES:
         return answer_names(job);
+    case QUESTION_PLAN:
+        return plans_answer(pool, job->question.argument, pid_of_asker(job));
     default:
         return -EINVAL;
     }

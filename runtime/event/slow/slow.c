@@ -289,6 +289,8 @@ bool record_on_track(struct track *track, const struct event *event)
 
 int record_as_own_work(void *event)
 {
+    if (pthread_equal(pthread_self(), process.starting_thread))
+        return 0;
     process_adopt_fork();
     struct track *track = thread_track(event);
     bool has_ended = record_on_track(track, event);

@@ -12,14 +12,16 @@
 
     .arch_extension sve
 
-.macro function name
+.macro function name, lands=1
     .globl \name
     .hidden \name
     .type \name, %function
     .p2align 4
 \name:
     .cfi_startproc
+.if \lands
     hint 34 /* bti c */
+.endif
 .endm
 
 .macro end name
@@ -79,11 +81,12 @@
 /* The function's unwind table knows nothing of the sled's push, so ours undoes it: the caller's
  * x30 is the pushed one, and the way back to the sled takes the column of x16. */
 .macro trampoline name, hook, argument=0, leaves=0
-function \name
+function \name, lands=0
     .cfi_return_column x16
     .cfi_def_cfa_offset SLED_PUSH
     .cfi_register x16, x30
     .cfi_offset x30, -8
+    hint 34 /* bti c; the rules above hold for it too. */
     sub sp, sp, SAVED_BYTES
     .cfi_adjust_cfa_offset SAVED_BYTES
     stp x0, x1, [sp]

@@ -126,6 +126,7 @@ static void describe_effect(const cs_insn *found, struct instruction *instructio
         if (detail->operands[i].type != ARM64_OP_MEM)
             continue;
         instruction->traits |= USES_MEMORY | (memory->index ? USES_INDEX : 0);
+        instruction->base = number_of(memory->base);
         if (memory->base == ARM64_REG_SP && detail->writeback)
             instruction->traits |= memory->disp < 0 ? GROWS_STACK : SHRINKS_STACK;
     }

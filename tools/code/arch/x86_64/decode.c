@@ -127,6 +127,7 @@ static int64_t describe_memory(const cs_insn *found, const x86_op_mem *memory, s
     bool is_address = found->id == X86_INS_LEA;
     instruction->traits |= (is_address ? 0 : USES_MEMORY) | (memory->index ? USES_INDEX : 0) |
                            (memory->base == X86_REG_RSP ? USES_STACK : 0);
+    instruction->base = number_of(memory->base);
     if (memory->base == X86_REG_EIP)
         instruction->traits |= IS_PINNED;
     else if (memory->base == X86_REG_RIP)

@@ -64,6 +64,10 @@ const struct stub_arch stub_arch_aarch64 = {
     .jump_size = WORD,
     .jump = {0, 0, 0, B >> 24},
     .put_sled = put_sled,
+    /* A trampoline's own rules undo the push, and an unwinder looks up its caller just before the
+     * return address. */
+    .sled_turns = {2 * WORD, 4 * WORD + 1, 5 * WORD, 6 * WORD},
+    .sled_push = 16,
     .put_branch = put_branch,
     .put_copy = put_copy,
 };

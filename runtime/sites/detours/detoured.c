@@ -1,0 +1,190 @@
+#include "runtime/sites/detours/detoured.h"
+
+#include "fdr/pool/blocks.h"
+#include "fdr/pool/recorder.h"
+#include "fdr/protocol/plan_question.h"
+#include "fdr/protocol/questions.h"
+#include "patcher/detours/detours.h"
+#include "patcher/detours/stub_frames.h"
+#include "runtime/event/sink.h"
+#include "runtime/os/mappings.h"
+#include "runtime/sites/detours/picks.h"
+#include "runtime/sites/ids.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+static const char *loaded_path(const struct module *file)
+{
+    const char *started = (const char *)getauxval(AT_EXECFN);
+    return *file->loaded_name ? file->loaded_name : started ? started : "";
+}
+
+static const char *real_path(struct module *file)
+{
+    if (!file->real_path && !*file->loaded_name)
+        file->real_path = realpath("/proc/self/exe", NULL);
+    if (!file->real_path)
+        file->real_path = realpath(loaded_path(file), NULL);
+    return file->real_path ? file->real_path : file->path;
+}
+
+/* The loader runs before thread-local storage works, and Luge must not trace itself. */
+static bool is_off_limits(const struct module *file)
+{
+    if (file->file)
+        return true;
+    const char *name = basename(file->loaded_name);
+    return !strncmp(name, "libluge.so", strlen("libluge.so")) ||
+           !strcmp(name, "libluge-preload.so") ||
+           live_segment_at(&file->code, _r_debug.r_brk, PT_LOAD);
+}
+
+bool detoured_are_wanted(const char *files)
+{
+    for (struct module *file = all_modules; file; file = file->next)
+        if (!is_off_limits(file) && picks_list_has(files, loaded_path(file), real_path(file)))
+            return true;
+    return false;
+}
+
+bool detoured_is_due(struct module *file)
+{
+    const struct sink *sink = process.sink;
+    if (!sink || !picks_any() || file->detours_sought_in == sink->number)
+        return false;
+    file->detours_sought_in = sink->number;
+    return !is_off_limits(file) && picks_file(loaded_path(file), real_path(file));
+}
+
+static const void *notes_in_memory(const Elf64_Phdr *segment, const void *base)
+{
+    return (const void *)((uintptr_t)base + segment->p_vaddr);
+}
+
+/* The reply is copied, as other processes can write to the pool. Free it. */
+static const char *ask(const struct module *file, const char *path, char **reply, size_t *size)
+{
+    struct pool *pool = &process.sink->pool;
+    const struct live_code *code = &file->code;
+    if (!pool_has_recorder(pool))
+        return "that takes the recorder; put this version's `luge` on PATH, and allow the program "
+               "to run it";
+    struct plan_question question = {
+        plan_identity(code->segments, code->segment_count, notes_in_memory, (void *)code->base)};
+    const struct iovec parts[] = {{&question, sizeof question}, {(void *)path, strlen(path)}};
+    uint64_t key = hash_bytes(~question.identity, path, strlen(path)) | 1;
+    uint64_t offset = pool_find_block(pool, key).offset;
+    if (!offset)
+        offset = pool_add_block(pool, POOL_BLOCK_UNWRITTEN, key, parts, 2);
+    int64_t answer = offset ? question_ask(pool, QUESTION_PLAN, offset) : -ENOSPC;
+    struct block_view block = pool_block_at(pool, answer > 0 ? (uint64_t)answer : 0);
+    if (answer <= 0 || block.size <= sizeof(struct plan_reply))
+        return answer == -ENOSPC ? "the recording has no room for its plan; free some disk space"
+                                 : "the recorder gave no plan";
+    if (!(*reply = malloc(block.size + 1UL)))
+        return "out of memory";
+    *(char *)mempcpy(*reply, block.payload, *size = block.size) = '\0';
+    return NULL;
+}
+
+const char *detoured_read(struct module *module, struct module *file)
+{
+    static char reason[256];
+    module->file = file;
+    module->map.machine = file->map.machine;
+    module->map.build_id_size = file->map.build_id_size;
+    memcpy(module->map.build_id, file->map.build_id, sizeof file->map.build_id);
+    if (!(module->path = strdup(file->library ? file->path : real_path(file))))
+        return "out of memory";
+    if (live_segment_at(&file->code, (uintptr_t)detoured_read, PT_LOAD))
+        return "Luge is linked into it; link it with libluge.so";
+    char *reply = NULL;
+    size_t size, head = sizeof(struct plan_reply);
+    const char *failure = ask(file, real_path(file), &reply, &size);
+    if (failure)
+        return failure;
+    struct code_pages pages = {file->code.base, file->code.segments, file->code.segment_count,
+                               file->map.has_bti};
+    failure = ((struct plan_reply *)reply)->has_plan
+                  ? detours_open(&module->code, &module->map, pages, reply + head, size - head)
+                  : strncpy(reason, reply + head, sizeof reason - 1);
+    free(reply);
+    return failure;
+}
+
+/* own_work() calls these while its thread is still being recorded. */
+static bool is_used_by_luge(const char *name)
+{
+    return !strcmp(name, "syscall") || strstr(name, "__errno_location") ||
+           strstr(name, "pthread_setcanceltype");
+}
+
+static struct {
+    uint32_t picked, left_out, most;
+    const struct module *worst; /* The module with the most, and one of its functions. */
+    const char *name;
+} untold;
+
+void detoured_choose(const struct module *module, uint8_t *choices)
+{
+    bool is_picked = picks_file(loaded_path(module->file), real_path(module->file));
+    uint32_t left_out = 0;
+    const char *example = "";
+    for (uint32_t i = 0; i < module->map.function_count; i++) {
+        const char *name = sled_map_name(&module->map, i);
+        bool is_wanted = is_picked && picks_function(name);
+        bool is_safe = module->map.functions[i].sled_count && !is_used_by_luge(name);
+        choices[i] = is_wanted && is_safe ? choices[i] & ~CHOICE_ABSENT : CHOICE_ABSENT;
+        untold.picked += is_wanted;
+        left_out += is_wanted && !is_safe;
+        if (is_wanted && !is_safe)
+            example = name;
+    }
+    untold.left_out += left_out;
+    if (left_out > untold.most) {
+        untold.most = left_out;
+        untold.worst = module;
+        untold.name = example;
+    }
+}
+
+void detoured_tell_left_out(void)
+{
+    bool names_it = untold.left_out == 1 && *untold.name;
+    if (untold.left_out)
+        warning("%u of %u functions cannot be patched safely%s%.100s; `luge sleds --patch --faults "
+                "%s` says why",
+                untold.left_out, untold.picked, names_it ? ": " : "", names_it ? untold.name : "",
+                untold.worst->path);
+    memset(&untold, 0, sizeof untold);
+}
+
+/* One page is more likely a trampoline, of an emulator or a foreign function interface. */
+static bool find_generated_code(const struct mapping *mapping, void *found)
+{
+    *(bool *)found = mapping->is_generated_code &&
+                     mapping->end - mapping->start > (size_t)getpagesize() &&
+                     !stub_frames_find(mapping->start).end;
+    return !*(bool *)found;
+}
+
+void detoured_tell_of_generated_code(void)
+{
+    bool has_detours = false, found = false;
+    FOR_EACH_MODULE(module)
+        has_detours |= module->file != NULL;
+    if (has_detours && process.sink)
+        mappings_for_each(find_generated_code, &found);
+    if (found)
+        warning("code that the program generates, as a JIT compiler does, is not traced; its time "
+                "counts as its caller's");
+}
+
+bool detoured_is_alone(const struct module *module)
+{
+    return module->file->has_not_run || live_has_one_thread();
+}

@@ -1,0 +1,68 @@
+"""Detours record the calls that sleds do. LUGE_TEST_SEED picks other random programs."""
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import random_code
+from detouring import left_out, plain
+from scenarios import LOG, Program
+from support import PROGRAMS, TARGETS, luge, run
+from traces import Trace
+
+FIRST_SEED = int(os.environ.get("LUGE_TEST_SEED", 0))
+COMPILED = PROGRAMS / "compilers"
+PROGRAM_SOURCES = {
+    "C": [COMPILED / "shapes.c"],
+    "C++": [COMPILED / "classes.cc", COMPILED / "other_unit.cc"],
+}
+GUARDS = {"x86_64": "-fcf-protection", "aarch64": "-mbranch-protection=standard"}
+FLAG_SETS = ["-O2", "-Os -no-pie -fno-pie", "-O3 GUARDS", "-O0", "-O1 -fPIC -fno-plt"]
+
+
+def flags_for(target, text):
+    return text.replace("GUARDS", GUARDS[target.cpu]).split()
+
+
+@pytest.mark.parametrize("language", PROGRAM_SOURCES)
+def test_counts_equal_a_sled_builds(port, language):
+    with_sleds = Program(port, port.build(*PROGRAM_SOURCES[language])).trace()
+    program = plain(port, *PROGRAM_SOURCES[language])
+    result = program.run(how="record", options="patch=plain")
+    assert result.stdout == program.run().stdout  # It tells how deep the unwinder finds each call.
+    detoured = Trace(LOG)
+    assert left_out(program.path) <= {"_start", "__do_global_dtors_aux"}
+    assert {name: detoured.counts[name] for name in with_sleds.counts} == with_sleds.counts
+
+    def abandoned(trace):
+        return Counter(call.name for call in trace.calls if call.args.get("abandoned"))
+
+    assert {n: c for n, c in abandoned(detoured).items() if n in with_sleds.counts} == abandoned(
+        with_sleds
+    )
+
+
+def assert_counts_its_own_calls(target, seed, flags):
+    Path("random.c").write_text(random_code.source(seed))
+    program = plain(target, "random.c", *flags)
+    missing = left_out(program.path)
+    expected = program.run().told
+    names = re.findall(r"(?m)^0*(\w+) [tT] (f\d+)$", run("llvm-nm", program.path).stdout)
+    if seed % 2:
+        run("llvm-strip", program.path)
+    trace = program.trace(options="patch=plain")
+    assert trace.told == expected
+    by_address = {f"plain+0x{address}": name for address, name in names}
+    counts = {by_address.get(name, name): count for name, count in trace.counts.items()}
+    traced = [name for name in by_address.values() if name not in missing]
+    assert len(traced) >= 0.85 * random_code.FUNCTIONS, luge("sleds", program.path).stdout
+    assert {name: counts.get(name) for name in traced} == {name: expected[name] for name in traced}
+    assert not trace.losses and not [call for call in trace.calls if call.args.get("abandoned")]
+
+
+@pytest.mark.parametrize("turn", range(2))
+def test_random_programs(target, turn):
+    seed = FIRST_SEED + 2 * TARGETS.index(target) + turn
+    assert_counts_its_own_calls(target, seed, flags_for(target, FLAG_SETS[seed % len(FLAG_SETS)]))

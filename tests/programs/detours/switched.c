@@ -1,0 +1,97 @@
+/* Functions without sleds, switched while threads run them. */
+#include "scenario.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+static volatile long sink;
+
+/* Its first instructions are short, so a detour covers several. */
+TRACED long hot(long x)
+{
+    long first = labs(x) + sink;
+    __asm__ volatile("" : "+r"(first) : : "memory");
+    return x > 3 ? first : first + 1;
+}
+
+TRACED long outer(long x)
+{
+    return hot(x) + hot(x + 1) + x;
+}
+
+LEAF(rare)
+
+static void step(void)
+{
+    EXPECT(outer(3) == 11);
+}
+
+SCENARIO(toggles)
+{
+    int (*on)(const char *) = dlsym(RTLD_DEFAULT, "luge_on");
+    int (*off)(const char *) = dlsym(RTLD_DEFAULT, "luge_off");
+    EXPECT(on && off);
+    start_workers(3, step);
+    REPEAT(200) {
+        EXPECT(on("hot") == 1 && on("outer") == 1);
+        off(NULL);
+    }
+    stop_workers();
+    on(NULL);
+    rare();
+    off(NULL);
+    rare();
+}
+
+/* Whether the function's first bytes are those in the file, where this program's addresses are
+ * offsets. */
+static bool is_as_built(void *function)
+{
+    enum { SIZE = 16 };
+    Dl_info file;
+    char built[SIZE];
+    EXPECT(dladdr(function, &file));
+    FILE *stream = fopen(command_line[0], "r");
+    EXPECT(stream && !fseek(stream, (char *)function - (char *)file.dli_fbase, SEEK_SET));
+    EXPECT(fread(built, SIZE, 1, stream) == 1);
+    fclose(stream);
+    return !memcmp(built, function, SIZE);
+}
+
+SCENARIO(until_dropped)
+{
+    EXPECT(!is_as_built(hot) && !is_as_built(outer));
+    start_workers(2, step);
+    for (long end = now_ns() + 60000000000; !is_as_built(hot) || !is_as_built(outer); usleep(10000))
+        EXPECT(now_ns() < end);
+    stop_workers();
+    rare();
+}
+
+/* The plugin is loaded while other threads run, and again where it was. */
+SCENARIO(loads)
+{
+    start_workers(1, step);
+    REPEAT(3) {
+        void *plugin = dlopen(argument, RTLD_NOW);
+        EXPECT(plugin);
+        EXPECT(((long (*)(long))dlsym(plugin, "plugin_work"))(4) == 20);
+        dlclose(plugin);
+    }
+    stop_workers();
+}
+
+SCENARIO(generates_code)
+{
+#ifdef __x86_64__
+    const char way_back[] = "\xc3";
+#else
+    const char way_back[] = "\xc0\x03\x5f\xd6";
+#endif
+    char *code =
+        mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(code, way_back, sizeof way_back);
+    __builtin___clear_cache(code, code + sizeof way_back);
+    ((void (*)(void))code)();
+    rare();
+}
