@@ -12,22 +12,33 @@ INLINE struct payload detail_of(const char *text)
         FDR_CUSTOM_EVENT, FDR_PAYLOAD_DETAIL, 0, text, NULL, text ? strlen(text) : 0, 0};
 }
 
-/* `block` is the number of a block's scope, or 0 for one that luge_end() ends. */
-__attribute__((noinline)) static void begin(const char *name, const char *text, uintptr_t frame,
-                                            uint64_t block)
+/* In these, `block` is the number of a block's scope, or 0 for one that luge_end() ends. */
+
+__attribute__((noinline)) static void record_scope_slowly(enum event_kind kind, uint32_t id,
+                                                          uintptr_t frame, const char *text,
+                                                          uint64_t block)
+{
+    struct payload detail = detail_of(text);
+    record_slowly(
+        &(struct event){kind, id, frame, block ? &block : NULL, text ? &detail : NULL, 0});
+}
+
+INLINE void begin(const char *name, const char *text, uintptr_t frame, uint32_t block)
 {
     uint32_t id = scopes_id(name ? name : "");
     struct payload detail = detail_of(text);
     struct step step;
     bool done = false;
-    if (LIKELY(step_enter(&step) && id && is_quick(&detail))) {
+    if (LIKELY(step_enter(&step) && id && is_quick(&detail) &&
+               step_reaches(&step, 0, track_key(step.track, frame)))) {
         uint32_t room = text ? payload_room(&detail, QUICK_PAYLOAD) : 0,
-                 scope = block ? (uint32_t)block : step.track->scopes + 1;
+                 scope = block ? block : step.track->scopes + 1;
         step_read_clock(&step);
-        if (LIKELY(step_reaches(&step, 0, track_key(step.track, frame)) && step_can_push(&step) &&
+        if (LIKELY(step_can_push(&step) &&
                    step_fits(&step, sizeof(struct fdr_function) + room + SCOPE_SPARE_ROOM))) {
             /* First, so that a handler's scopes get the numbers above. */
-            step.track->scopes += !block;
+            if (!block)
+                step.track->scopes = scope;
             atomic_signal_fence(memory_order_seq_cst);
             POKE(step.top[1].id, id);
             step_push(&step, id, FDR_ENTER, step.top->key, scope, room);
@@ -39,35 +50,16 @@ __attribute__((noinline)) static void begin(const char *name, const char *text, 
     }
     step_leave(&step);
     if (UNLIKELY(!done))
-        record_slowly(&(struct event){EVENT_SCOPE_BEGIN, id, frame, block ? &block : NULL,
-                                      text ? &detail : NULL, 0});
+        record_scope_slowly(EVENT_SCOPE_BEGIN, id, frame, text, block);
 }
 
-void luge_begin(const char *name, const char *detail)
-{
-    if (is_worth_recording())
-        begin(name, detail, (uintptr_t)__builtin_dwarf_cfa(), 0);
-}
-
-/* Each thread counts from a place of its own, as a coroutine may end its block on another. */
-uint32_t luge_scope_begin_(const char *name, const char *detail)
-{
-    if (!is_worth_recording())
-        return 0;
-    if (UNLIKELY(!self.last_block_scope))
-        self.last_block_scope = (uint32_t)hash_word((uintptr_t)&self, ticks_now());
-    uint32_t block = SCOPE_OF_BLOCK + ++self.last_block_scope % (SCOPE_OF_BLOCK / 2);
-    begin(name, detail, (uintptr_t)__builtin_dwarf_cfa(), block);
-    return block;
-}
-
-__attribute__((noinline)) static void end(uintptr_t frame, uint64_t block)
+INLINE void end(uintptr_t frame, uint32_t block)
 {
     struct step step;
     bool done = false;
     if (LIKELY(step_enter(&step) && (!PEEK(process.has_fibers) ||
                                      step_reaches(&step, 0, track_key(step.track, frame))))) {
-        uint32_t scope = block ? (uint32_t)block : step.track->scopes;
+        uint32_t scope = block ? block : step.track->scopes;
         /* Below a scope there may be one that has ended and waits for it. */
         if (LIKELY(scope && step.top->scope == scope && step.top[-1].scope < SCOPE_OVERDUE))
             done = step_pop(&step, PEEK(step.top->id)) && step_commit_pop(&step);
@@ -77,8 +69,13 @@ __attribute__((noinline)) static void end(uintptr_t frame, uint64_t block)
     }
     step_leave(&step);
     if (UNLIKELY(!done))
-        record_slowly(&(struct event){
-            .kind = EVENT_SCOPE_END, .frame = frame, .argument = block ? &block : NULL});
+        record_scope_slowly(EVENT_SCOPE_END, 0, frame, NULL, block);
+}
+
+void luge_begin(const char *name, const char *detail)
+{
+    if (is_worth_recording())
+        begin(name, detail, (uintptr_t)__builtin_dwarf_cfa(), 0);
 }
 
 void luge_end(void)
@@ -87,9 +84,21 @@ void luge_end(void)
         end((uintptr_t)__builtin_dwarf_cfa(), 0);
 }
 
+/* Each thread counts from a place of its own, as a coroutine may end its block on another. */
+uint32_t luge_scope_begin_(const char *name, const char *detail)
+{
+    if (!is_worth_recording())
+        return 0;
+    if (UNLIKELY(!self.last_block_scope))
+        self.last_block_scope = (uint32_t)hash_word((uintptr_t)&self, ticks_now());
+    uint32_t block = SCOPE_OF_BLOCK | ++self.last_block_scope % (SCOPE_OF_BLOCK / 2);
+    begin(name, detail, (uintptr_t)__builtin_dwarf_cfa(), block);
+    return block;
+}
+
 void luge_scope_close_(uint32_t block)
 {
-    if (is_worth_recording())
+    if (block && is_worth_recording())
         end((uintptr_t)__builtin_dwarf_cfa(), block);
 }
 

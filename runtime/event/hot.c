@@ -141,8 +141,7 @@ INLINE bool jump_or_end_chain(struct step *step, enum fdr_function_kind kind, ui
     if (target) {
         if (frame_links(step->top) == CHAIN_LINKS_MAX && !end_link(step, kind))
             return false;
-        if (!step_fits(step, JUMP_ROOM) ||
-            progress_depth(step->progress) >= step->track->capacity ||
+        if (!step_fits(step, JUMP_ROOM) || !step_can_push(step) ||
             !step_claim_frame(step, target % ID_LIMIT))
             return false;
         step_jump(step, target, argument);

@@ -93,7 +93,7 @@ INLINE bool step_is_near(const struct step *step, uint64_t key)
 
 INLINE bool step_can_push(const struct step *step)
 {
-    return progress_depth(step->progress) < step->track->capacity;
+    return step->progress < step->track->full_progress;
 }
 
 /* Shows the id before asking whether it is on. toggles_apply() does the reverse around a barrier,

@@ -29,6 +29,12 @@ void track_use_stub(struct track *track, uint32_t depth)
     track->segment = stub;
 }
 
+static void set_capacity(struct track *track, size_t capacity)
+{
+    track->capacity = (uint32_t)capacity;
+    track->full_progress = capacity * PROGRESS_DEPTH;
+}
+
 struct track *track_new(void)
 {
     spin_take(&free_tracks_lock);
@@ -40,7 +46,7 @@ struct track *track_new(void)
         if (!(track = take_zeros(TRACK_SIZE)))
             return NULL;
         track->frames = (struct frame *)(track + 1);
-        track->capacity = (TRACK_SIZE - sizeof *track) / sizeof(struct frame) - 2;
+        set_capacity(track, (TRACK_SIZE - sizeof *track) / sizeof(struct frame) - 2);
         PEEK(track->frames)->key = UINT64_MAX;
         track_use_stub(track, 0);
         track->next = tracks_first();
@@ -68,7 +74,7 @@ bool track_grow(struct track *track, uint32_t depth)
     if (!frames)
         return false;
     track->frames = memcpy(frames, PEEK(track->frames), (depth + 1ULL) * sizeof *frames);
-    track->capacity = (uint32_t)capacity;
+    set_capacity(track, capacity);
     return true;
 }
 

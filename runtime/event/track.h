@@ -74,6 +74,7 @@ struct track {
     uint64_t stack_top;
     volatile uint64_t unrecorded_below; /* The top frame's key or 0; every step clears it. */
     uint64_t near;                      /* NEAR_BYTES, or 0 while its stack holds others. */
+    uint64_t full_progress;             /* The capacity, as a segment's progress. */
     uint32_t capacity;
     uint32_t cpu;
     uint32_t exit_room;
@@ -158,7 +159,9 @@ static inline uint32_t track_depth(const struct track *track)
 /* Other stacks, above the thread's or below it, count as deeper than all of it. */
 static inline uint64_t track_key(const struct track *track, uintptr_t frame)
 {
-    return frame - track->stack_top;
+    uint64_t key = frame - track->stack_top;
+    __asm__("" : "+r"(key)); /* Or the compiler keeps both terms, and runs out of registers. */
+    return key;
 }
 
 /* Whether a frame with this address is one of the first on the track's stack. */
