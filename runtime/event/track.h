@@ -168,7 +168,8 @@ static inline uint64_t track_key(const struct track *track, uintptr_t frame)
 static inline bool track_begins_at(const struct track *track, uintptr_t frame)
 {
     return frame == track->stack_base ||
-           PEEK(track->frames)->key - track_key(track, frame) <= NEAR_BYTES;
+           (frame < track->stack_base &&
+            PEEK(track->frames)->key - track_key(track, frame) <= NEAR_BYTES);
 }
 
 /* NULL if another thread has taken it since. */

@@ -154,6 +154,11 @@ static void find_ended_calls(struct track *track, uintptr_t frame)
     track->ended_below = MIN(track_key(track, walk.frame) + !is_met, PEEK(track->frames)->key);
 }
 
+static bool is_start(const struct callers *walk)
+{
+    return walk->end == CALLERS_BARE_END || walk->end == CALLERS_DECLARED_END;
+}
+
 static bool is_thread_start(const struct callers *walk)
 {
     uintptr_t *start = &self.home->stack_base;
@@ -166,8 +171,7 @@ static bool is_thread_start(const struct callers *walk)
 static struct track *switch_at_end(const struct event *event, const struct callers *walk)
 {
     bool is_own = is_on_own_stack(event->frame);
-    bool is_start = walk->end == CALLERS_BARE_END || walk->end == CALLERS_DECLARED_END;
-    if (!is_start) {
+    if (!is_start(walk)) {
         uintptr_t reach = walk->end == CALLERS_SIGNAL ? SIGNAL_FRAME_MAX : NEAR_BYTES;
         struct track *current = self.current;
         uintptr_t distance =
@@ -176,9 +180,22 @@ static struct track *switch_at_end(const struct event *event, const struct calle
         if (track || distance <= reach)
             return switch_to(track ? track : current);
     }
-    if (is_own && (!is_start || is_thread_start(walk)))
+    if (is_own && (!is_start(walk) || is_thread_start(walk)))
         return switch_to_home();
     return begins_something(event) ? switch_to_new_fiber(event->frame, walk->frame) : NULL;
+}
+
+/* A local array may end at the address of the frame that holds it, and a fiber's first frame then
+ * has that address too. It is told by having no caller, and is taken to lie just below. */
+static void set_first_frame_apart(struct callers *walk, const struct event *event)
+{
+    if (walk->frame == event->frame || !has_call_at(self.home, walk->frame))
+        return;
+    struct callers next = *walk;
+    if (!callers_next(&next) && is_start(&next)) {
+        walk->frame--;
+        walk->end = next.end;
+    }
 }
 
 static struct track *switch_by_callers(const struct event *event)
@@ -188,6 +205,8 @@ static struct track *switch_by_callers(const struct event *event)
     struct callers walk;
     callers_start(&walk, event->frame);
     do {
+        if (is_on_own_stack(walk.frame))
+            set_first_frame_apart(&walk, event);
         if (current && (has_call_at(current, walk.frame) ||
                         (current->is_fiber && track_begins_at(current, walk.frame))))
             track = current;

@@ -65,7 +65,8 @@ def test_without_import_hooks_or_unwind_tables(build, native, switch, flag):
 
 def test_stacks_within_the_threads_own(build, port, switch):
     trace = build(port, "fibers.c").trace("within_the_threads_stack", switch)
-    assert trace.paths == {"owner": 1, "owner/pick": 3} | tasks(4)
+    own = {"owner": 1, "owner/pick": 2, "owner/request": 1, "owner/request/tick": 1}
+    assert trace.paths == own | tasks(4)
 
 
 def test_large_frames_are_no_switch(build, target, switch):

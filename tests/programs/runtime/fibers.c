@@ -182,7 +182,7 @@ TRACED void owner(void)
     struct fiber *fibers = launch_all(4, stacks, STACK_SIZE, task);
     pick();
     resume(&fibers[3]);
-    pick();
+    request();
     while (!fibers[0].has_ended)
         for (int i = 0; i < 4; i++)
             if (!fibers[i].has_ended)
