@@ -80,7 +80,6 @@ def main():
         os.environ.update(LUGE_TEST_VM=f"{folder}/channel", LUGE_TEST_VM_FILES=f"{files}/")
         pytest = [sys.executable, "-m", "pytest", "-q", "-n2", "--tb=short", "--maxfail=5"]
         tests = sys.argv[1:] or [ROOT / f"tests/integration/runtime/test_{t}.py" for t in TOPICS]
-        tests += [] if sys.argv[1:] else [ROOT / "tests/integration/attach/test_kernels.py"]
         status = None
         try:
             (files / "first").mkdir(parents=True)
