@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from scenarios import SOURCES as SCENARIOS
 from scenarios import Program
 from support import PROGRAMS, ROOT, luge, run
 
@@ -12,9 +11,8 @@ SOURCES = PROGRAMS / "detours"
 
 def plain(target, *words, output="plain"):
     """Builds a program as its packager would: without Luge. The first word is a source."""
-    includes = [f"-I{ROOT}/runtime/include", f"-I{SCENARIOS}"]
     driver = target.driver(cxx=Path(words[0]).suffix == ".cc")
-    run(*driver, "-O2", "-pthread", *includes, *words, "-o", output)
+    run(*driver, "-O2", "-pthread", f"-I{ROOT}/runtime/include", *words, "-o", output)
     return Program(target, Path(output).resolve())
 
 

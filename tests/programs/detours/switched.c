@@ -1,5 +1,5 @@
 /* Functions without sleds, switched while threads run them. */
-#include "scenario.h"
+#include "../runtime/scenario.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>

@@ -1,5 +1,5 @@
 /* What a program may do in the middle of a stub. It is built without Luge. */
-#include "scenario.h"
+#include "../runtime/scenario.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
