@@ -51,7 +51,9 @@ def bench_reach() -> Iterator[Row]:
 
 
 def bench_event() -> Iterator[Row]:
-    plain, work = events("plain"), "One event in a patched function"
+    # uftrace cannot patch a function that is shorter than a jump.
+    frame = ["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"]
+    plain, work = events("plain", *frame), "One event in a patched function"
     ours = [LUGE, "record", "--ring", "64M", "--patch", f"{plain.name}:work", "--", plain, "calls"]
     clock, patched, uftrace = beside_the_clock(1, ours, [*UFTRACE, "-P", "work", plain, "calls"])
     yield Row(work, "ns", patched, CLOCK, clock, at_most=1.25)

@@ -19,6 +19,8 @@ enum { CACHE_SIZE_MAX = 256 << 20 };
 static int own_folder(int parent, const char *name, bool must_be_private)
 {
     struct stat status;
+    if (parent < 0 && parent != AT_FDCWD)
+        return -1;
     mkdirat(parent, name, S_IRWXU);
     int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (parent >= 0)

@@ -206,9 +206,7 @@ static void add_window(struct stub *stub, const struct window *window)
 
 static void describe_island(struct stubs *stubs, const struct flow *flow, const struct window *jump)
 {
-    const struct part *part = jump->node < flow->first_cold
-                                  ? flow->function
-                                  : survey_next_part(flow->survey, flow->function);
+    const struct part *part = &flow->survey->parts[survey_part_at(flow->survey, jump->address)];
     struct rules_cursor cursor;
     rules_start(&cursor, part->entry);
     unwind_add_island(&stubs->unwind, (struct plan_range){jump->island, stubs->arch->jump_size},
@@ -227,8 +225,9 @@ void stubs_add(struct stubs *stubs, const struct windows *windows)
     unwind_begin(&stubs->unwind, stubs->code.size);
     if (windows->entry_call != NO_NODE)
         put_entry_by_call(&stub);
-    const struct part *part = flow->function;
-    for (size_t i = 0; part; i++, part = survey_next_part(flow->survey, part)) {
+    for (uint32_t i = 0, at = flow->function->owner; at != NO_PART; i++) {
+        const struct part *part = &flow->survey->parts[at];
+        at = part->next;
         function.parts[i] = (struct plan_range){part->start, part->end - part->start};
         put_part(&stub, part, i ? flow->first_cold : 0, i ? flow->count : flow->first_cold);
     }

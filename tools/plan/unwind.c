@@ -171,8 +171,9 @@ static void put_index(struct unwind *unwind, struct unwind_list *list, size_t fr
                                (int32_t)(frames - start - offsetof(struct plan_index, frames)),
                                (uint32_t)list->count};
     text_add(stubs, &index, sizeof index);
-    if (list->entries)
-        qsort(list->entries, list->count, sizeof *list->entries, compare_entries);
+    if (!list->entries)
+        return;
+    qsort(list->entries, list->count, sizeof *list->entries, compare_entries);
     for (size_t i = 0; i < list->count; i++) {
         struct unwind_entry entry = list->entries[i];
         size_t start_field = frames + entry.entry + START_FIELD;

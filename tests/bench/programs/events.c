@@ -74,6 +74,8 @@ SCENARIO(tail_calls)
 UNTRACED void do_nothing(int32_t id, XRayEntryType kind) {}
 
 /* The scenarios below need a runtime, which the other builds of this program lack. */
+#pragma weak luge_scope_begin_
+#pragma weak luge_scope_close_
 #pragma weak __xray_set_handler
 #pragma weak __xray_patch
 #pragma weak __xray_unpatch

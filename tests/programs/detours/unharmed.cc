@@ -204,7 +204,8 @@ SCENARIO(uses_the_library)
         longjmp(landing, 1);
     try {
         throw 1;
-    } catch (int) {
+    } catch (int thrown) {
+        sink = thrown - 1;
     }
     run_threads(3, end_early);
     EXPECT(destroyed == 3);
