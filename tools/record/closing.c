@@ -95,13 +95,22 @@ static void say_nothing_was_recorded(const struct run_outcome *run)
     text_free(&name);
 }
 
+/* A pool with thousands of blocks may hold the same warning from each process. */
+static bool is_among(struct block_view block, const struct block_view *others, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (others[i].size == block.size && !memcmp(others[i].payload, block.payload, block.size))
+            return true;
+    return false;
+}
+
 static void say_warnings(const struct pool *pool)
 {
     struct block_view shown[WARNINGS_SHOWN];
     size_t count = 0;
     for (struct block_walk walk = block_walk_start(pool);
          count < WARNINGS_SHOWN && block_walk_next(&walk);)
-        if (walk.block.type == FDR_BLOCK_WARNING)
+        if (walk.block.type == FDR_BLOCK_WARNING && !is_among(walk.block, shown, count))
             shown[count++] = walk.block;
     while (count--)
         say("%.*s", (int)MIN(shown[count].size, PATH_MAX), (const char *)shown[count].payload);
