@@ -64,6 +64,8 @@ static void describe_step(const cs_insn *found, struct instruction *instruction)
         instruction->step =
             found->id == ARM64_INS_B && detail->cc == ARM64_CC_INVALID ? STEP_JUMP : STEP_BRANCH;
         instruction->reference = REFERS_TO_CODE;
+        if (found->id != ARM64_INS_B) /* Capstone 5 says that cbz reads them. */
+            instruction->traits &= ~(uint32_t)READS_FLAGS;
         break;
     case ARM64_INS_BL:
     case ARM64_INS_BLR:
