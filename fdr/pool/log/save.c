@@ -95,6 +95,16 @@ static void drop_nameless(struct stack *stack)
     stack->depth = kept;
 }
 
+/* Open calls that are neither listed nor reached by an exit are never shown. Leaving them out at
+ * once keeps the work in step with the records, whatever depth a segment claims. */
+static void leave_out_unreachable_calls(struct history history)
+{
+    uint64_t reachable = history.first->listed + 1ULL;
+    for (const struct pool_piece *piece = history.first; piece < history.end; piece++)
+        reachable += piece->size / sizeof(struct fdr_function);
+    history.first->depth = (uint32_t)MIN(history.first->depth, reachable);
+}
+
 /* Takes the next thread's newest unbroken run of pieces that touch the window. */
 static struct history next_history(struct pool_piece **at, struct pool_piece *end,
                                    const struct save_request *request, uint64_t *overwritten_calls)
@@ -118,6 +128,8 @@ static struct history next_history(struct pool_piece **at, struct pool_piece *en
             history.first = piece;
         history.end = piece + 1;
     }
+    if (history.first < history.end)
+        leave_out_unreachable_calls(history);
     return history;
 }
 
