@@ -3,6 +3,7 @@
 #include "tools/attach/agent.h"
 #include "tools/attach/visit.h"
 #include "tools/base/message.h"
+#include "tools/base/text.h"
 #include "tools/commands.h"
 #include "tools/record/recording.h"
 #include "tools/recorder/life.h"
@@ -44,13 +45,40 @@ static pid_t parse(int argc, char **argv)
     return (pid_t)pid;
 }
 
+static void add_patch(const char *path, const char *glob)
+{
+    struct text value = {0};
+    /* These would have a meaning in the option. */
+    for (const char *at = basename(path); *at; at++)
+        text_add(&value, strchr(":@[\\", *at) ? "?" : at, 1);
+    text_format(&value, "%s%s", *glob ? ":" : "", glob);
+    if (!options_set(&recording.options, "patch", text_string(&value)))
+        fail(EXIT_FAILURE, "%s", recording.options.trouble);
+    text_free(&value);
+}
+
+/* A function that has detours costs a little even while it is off. So with `only`, the rest get
+ * none, unless they may be switched on later. */
+static void patch_program(const char *path)
+{
+    const struct options *options = &recording.options;
+    bool takes_all = !options->only.count || options->control || options->triggers.globs.count;
+    if (takes_all)
+        add_patch(path, "");
+    for (size_t i = 0; !takes_all && i < options->only.count; i++)
+        add_patch(path, options->only.items[i]);
+}
+
 static void check(pid_t pid)
 {
-    enum visit_result result = visit_to_check(pid);
+    struct sighted_program program = {0};
+    enum visit_result result = visit_to_check(pid, &recording.options.patch, &program);
     if (result == VISIT_FOUND_NONE)
         fail(EXIT_FAILURE, "there is no process %d; `pgrep NAME` finds the right pid", pid);
     if (result == VISIT_FAILED)
         exit(EXIT_FAILURE);
+    if (!program.has_sleds && !patch_may_name(&recording.options.patch, program.path))
+        patch_program(program.path);
 }
 
 /* Or until every process has ended. */

@@ -12,8 +12,17 @@ struct stay {
 
 enum visit_result { VISIT_DONE, VISIT_FAILED, VISIT_FOUND_NONE };
 
-/* Changes nothing. */
-enum visit_result visit_to_check(pid_t pid);
+struct sighted_program {
+    bool has_sleds;
+    char path[PATH_MAX];
+};
+
+/* Changes nothing. It makes the plans that `patch` and the program are likely to need. */
+enum visit_result visit_to_check(pid_t pid, const option_globs *patch,
+                                 struct sighted_program *program);
+
+/* By base names alone; libluge has the last word. */
+bool patch_may_name(const option_globs *patch, const char *path);
 
 /* Sets `token_address` as soon as the process may have something to undo. */
 enum visit_result visit_to_join(pid_t pid, const struct recorder *recorder, struct stay *stay);

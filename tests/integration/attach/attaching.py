@@ -75,8 +75,9 @@ def code_of(pid):
 
 
 def has_code(pid, earlier):
-    now = code_of(pid)
-    return all(now[address] == code for address, code in earlier.items())
+    """By address, since a change of rights may have split a mapping."""
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return all(os.pread(memory.fileno(), len(code), at) == code for at, code in earlier.items())
 
 
 def status(pid, key):

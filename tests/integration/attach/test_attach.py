@@ -58,7 +58,7 @@ def program(programs):
     return programs("sleds")
 
 
-@pytest.fixture(params=["sleds", full("linked")])
+@pytest.fixture(params=["sleds", "plain", full("linked")])
 def each_kind(request, programs):
     return programs(request.param)
 
@@ -102,7 +102,7 @@ def test_busy_threads_go_on_unharmed(each_kind, jobs):
     "jobs", [full("epoll"), full("sigtimedwait"), full("sleep"), full("poll"), "epoll poll sleep"]
 )
 def test_waits_end_neither_early_nor_late(program, jobs):
-    """Each is stopped until shortly before its end, so one that began anew would take twice that."""
+    """Each is stopped until near its end, so one that began anew would take twice as long."""
     with running(program, "ms=1500", *jobs.split()) as app:
         start = time.monotonic()
         while time.monotonic() - start < 1.3:
@@ -213,7 +213,9 @@ def test_the_process_runs_on_whenever_all_of_luge_is_killed(each_kind, jobs):
                 for pid in reversed(family(tool.pid)):
                     with contextlib.suppress(ProcessLookupError):
                         os.kill(pid, signal.SIGKILL)
-        wait_until(lambda: attach(app.pid, "--ring", "1M", status=None).returncode == 0)
+        # Until its next event, the process may keep the dead recorder's output in use.
+        last = ["--ring", "1M", "-o", "last.xray"]
+        wait_until(lambda: attach(app.pid, *last, status=None).returncode == 0)
 
 
 def refusal(pid):

@@ -1,4 +1,4 @@
-"""`luge attach` from a shell script, so that it runs on the AArch64 kernel of tests/hosts/vm.py too."""
+"""`luge attach` from a shell script, so that tests/hosts/vm.py can run it on AArch64 too."""
 
 import pytest
 from attaching import rows
