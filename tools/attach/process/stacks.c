@@ -191,6 +191,25 @@ static enum module_kind kind_at(const struct stack *stack, size_t index)
     return stack->frames[index].module ? stack->frames[index].module->kind : MODULE_ORDINARY;
 }
 
+/* A handler is safe if its signal came in one of these. PostgreSQL forks its workers in such
+ * handlers, and they never return. Moves `index` to the last of the C library's frames there. */
+static bool skip_signal_in_wait(const struct stack *stack, size_t *index)
+{
+    static const char *const waits[] = {"epoll_pwait", "epoll_wait", "pause",  "poll",
+                                        "ppoll",       "pselect",    "select", "pthread_sigmask",
+                                        "sigprocmask", "sigsuspend"};
+    size_t last = *index;
+    while (last + 1 < stack->count && kind_at(stack, last + 1) == MODULE_LIBC)
+        last++;
+    const struct stack_frame *frame = &stack->frames[last];
+    const char *name =
+        last > *index ? dwfl_module_addrname(frame->module->unwinding, frame->pc - 1) : NULL;
+    for (size_t i = 0; name && i < sizeof waits / sizeof *waits; i++)
+        if (kind_at(stack, *index) == MODULE_LIBC && !strcmp(name + strspn(name, "_"), waits[i]))
+            return (*index = last);
+    return false;
+}
+
 /* The C library may have started the thread, and may be waiting for it. Between those frames there
  * must be only the program's own code: no callback, handler, allocator or loader. */
 static bool frames_are_safe(const struct stack *stack, bool is_idle)
@@ -204,10 +223,13 @@ static bool frames_are_safe(const struct stack *stack, bool is_idle)
     end -= stack->is_whole && first < end;
     while (first < end && kind_at(stack, end - 1) == MODULE_LIBC)
         end--;
-    for (size_t i = 0; i < stack->count; i++)
-        if ((i && stack->frames[i].is_interrupted) ||
-            (first <= i && i < end && kind_at(stack, i) != MODULE_ORDINARY))
+    for (size_t i = 0; i < stack->count; i++) {
+        bool is_signal = i && stack->frames[i].is_interrupted, is_within = first <= i && i < end;
+        if (is_signal && is_within && skip_signal_in_wait(stack, &i))
+            continue;
+        if (is_signal || (is_within && kind_at(stack, i) != MODULE_ORDINARY))
             return false;
+    }
     return first < end;
 }
 
