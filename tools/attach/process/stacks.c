@@ -91,7 +91,7 @@ struct stack stack_unwind(const struct thread *thread)
                                                     .memory_read = read_word,
                                                     .set_initial_registers = set_registers};
     static const Dwfl *attached;
-    if (attached != target.unwinder)
+    if (!attached || attached != target.unwinder)
         dwfl_attach_state(target.unwinder, target.program->elf, target.pid, &callbacks, NULL);
     attached = target.unwinder;
     struct stack stack = {0};

@@ -24,6 +24,9 @@ void target_refuse(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
+    /* Much fails in a process that is ending. Reading its memory then gives 0, and no error. */
+    if (target.memory > 0 && !pread(target.memory, &(char){0}, 1, 0))
+        target_is_gone();
     fail(EXIT_FAILURE, "cannot %s process %d: %s", target_verb, target.pid, cause);
 }
 
