@@ -123,7 +123,7 @@ void target_open(pid_t pid)
 
 void target_read_mappings(void)
 {
-    char *rest = strdup(process_file(target.tid, "maps").start);
+    char *rest = target.mapping_paths = strdup(process_file(target.tid, "maps").start);
     target.mappings = NULL;
     target.mapping_count = 0;
     for (char *line; (line = strsep(&rest, "\n")) && *line;) {

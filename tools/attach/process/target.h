@@ -43,6 +43,7 @@ struct target {
     int memory;
     struct mapping *mappings;
     size_t mapping_count;
+    char *mapping_paths; /* The text that their paths point into. */
     struct module *modules;
     size_t module_count;
     const struct module *program;
