@@ -15,21 +15,15 @@
 #include "runtime/sites/choices.h"
 #include "runtime/sites/modules.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void follow_once(void)
-{
-    static const struct session_calls calls = {fork_adopt, end_leave, service_main_thread_ends};
-    process.session = &calls;
-    fork_watch();
-}
-
+/* pthread_once() would end a process whose sandbox refuses futex calls. */
 void start_following(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, follow_once);
+    static const struct session_calls calls = {fork_adopt, end_leave, service_main_thread_ends};
+    if (!atomic_exchange(&process.session, &calls))
+        fork_watch();
 }
 
 static int configure(void *session)

@@ -132,7 +132,8 @@ def test_snapshots_take_nothing_from_running_threads(build, port):
 
 def test_threads_may_start_and_stop_at_once(build, port):
     program = build(port, "library.cc")
-    trace = program.trace("threads_start_and_stop_at_once", how="self", log="last.xray")
+    rounds = 3 if port.emulated else 30  # Each start boots an emulator for the recorder.
+    trace = program.trace("threads_start_and_stop_at_once", rounds, how="self", log="last.xray")
     assert trace.paths == {"outer": 1, "outer/inner": 1}
     assert set(Trace(*logs()).counts) == {"outer", "inner"}
 

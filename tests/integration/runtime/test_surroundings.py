@@ -84,11 +84,11 @@ def test_messages_stay_out_of_a_file_that_took_descriptor_two(build, native):
 
 
 @pytest.mark.full
-def test_a_container_that_restarts_with_the_same_pid_keeps_two_logs(build, native):
+def test_a_container_that_restarts_with_the_same_pid_keeps_its_logs(build, native):
     command = build(native, SOURCE).command("dies", how="env", options="ring=1M")
     for _ in range(3):
         run("unshare", "-rpf", "sh", "-c", 'sleep 0.02; "$@"; true', "sh", *command)
-    assert logs("luge*") == [Path(LOG), Path(f"{LOG}.old")]
+    assert logs("luge*") == [Path(LOG), Path(f"{LOG}.crash-1"), Path(f"{LOG}.old")]
 
 
 def test_clean_ups_after_an_asynchronous_cancellation_are_recorded(build, native):

@@ -257,7 +257,7 @@ SCENARIO(runs_into_an_obstacle)
 
 UNTRACED void *start_and_stop_often(void *)
 {
-    REPEAT(30) {
+    REPEAT(atol(argument)) {
         luge_start("ring=1M");
         outer(1);
         luge_snapshot("snapshot.xray", 0);
