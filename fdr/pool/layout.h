@@ -74,7 +74,7 @@ enum chunk_state { CHUNK_UNUSED, CHUNK_HELD, CHUNK_SEALED, CHUNK_DRAINED };
 union chunk_status {
     uint64_t word;
     struct {
-        uint32_t state : 8;
+        uint8_t state;
         uint32_t turn : 24; /* Rises with each change, so that a late one fails. */
         uint32_t holder;    /* The image of the process that holds it, or held it last. */
     };
@@ -311,6 +311,7 @@ struct pool_header {
     struct pool_chunk table[];
 };
 
+_Static_assert(sizeof(union chunk_status) == 8, "it changes in one step");
 _Static_assert(sizeof(struct pool_segment) == 96 && sizeof(struct pool_chunk) == 80,
                "a ring is read on other CPUs, and by later releases");
 

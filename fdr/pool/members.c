@@ -67,7 +67,7 @@ uint32_t members_remove_dead(struct pool *pool, uint32_t space)
         union member_identity identity = member_identity(member);
         /* Equal hashes do not prove that two namespaces are one. */
         bool is_visible = identity.space == space && space == SPACE_HOME && identity.pid;
-        if (is_visible && kill(identity.pid, 0) && errno == ESRCH)
+        if (is_visible && kill((pid_t)identity.pid, 0) && errno == ESRCH)
             atomic_compare_exchange_strong(&member->identity, &identity.word, 0);
         else
             left++;

@@ -140,7 +140,7 @@ pid_t finder_pid(struct finder *finder, union member_identity identity)
         finder->is_at_home = members_space_of(finder->pool, 0) == SPACE_HOME || !has_own_proc();
     finder->knows_home = true;
     if (identity.space == SPACE_HOME && finder->is_at_home)
-        return identity.pid;
+        return (pid_t)identity.pid;
     if (!has_own_proc())
         return -1;
     if (!finder->has_looked)

@@ -74,7 +74,7 @@ void idle_free_chunks(struct sink *sink, bool is_urgent)
     struct candidate batch[BATCH_MAX];
     while (looks-- && found < most)
         found += stop_holder(sink, cursor++ % count, since, &batch[found]);
-    POKE(sink->holder_cursor, cursor % count);
+    POKE(sink->holder_cursor, cursor);
     bool has_synchronized = false;
     for (const struct candidate *each = batch; each < batch + found; each++) {
         /* The level stays 0 after a taking: a step may have loaded the old segment just before. */

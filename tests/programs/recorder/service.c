@@ -201,8 +201,9 @@ SCENARIO(kills_busy_children)
 {
     for (int i = 0; i < atoi(argument); i++) {
         pid_t child = fork();
-        while (!child)
-            work();
+        if (!child)
+            for (;;)
+                work();
         usleep(300 + i % 7 * 100);
         kill(child, SIGKILL);
         waitpid(child, NULL, 0);
