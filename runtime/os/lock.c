@@ -1,5 +1,6 @@
 #include "runtime/os/lock.h"
 
+#include "fdr/base/futex.h"
 #include "runtime/os/attributes.h"
 #include "runtime/os/sanitizers.h"
 
@@ -19,8 +20,20 @@ static _Atomic uint32_t forks;
 static bool forked_in_a_change;
 static THREAD_LOCAL bool is_held, is_forking;
 
+static bool take_by_polling(void)
+{
+    for (int looks = 0; looks < PATIENCE_S * FORK_LOOKS; looks++, usleep(FORK_LOOK_US))
+        if (!pthread_mutex_trylock(&lock))
+            return true;
+    return false;
+}
+
 static bool take_in_time(void)
 {
+    if (!pthread_mutex_trylock(&lock))
+        return true;
+    if (futex_is_refused())
+        return take_by_polling();
     struct timespec limit = sanitizer_safe_deadline(PATIENCE_S);
     return !pthread_mutex_timedlock(&lock, &limit);
 }
@@ -38,7 +51,8 @@ static bool take_at_once(void)
 static void take_between_forks(void)
 {
     for (int looks = 0;; looks++) {
-        pthread_mutex_lock(&lock);
+        while (!take_in_time())
+            continue;
         if (!forks || is_forking || looks == FORK_LOOKS)
             return;
         pthread_mutex_unlock(&lock);
@@ -73,7 +87,7 @@ void lock_before_fork(void)
 {
     is_forking = true;
     forks++;
-    if (!is_held && (!pthread_mutex_trylock(&lock) || take_in_time()))
+    if (!is_held && take_in_time())
         pthread_mutex_unlock(&lock);
 }
 

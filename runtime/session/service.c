@@ -144,9 +144,10 @@ static int launch(void *unused)
     pthread_attr_getstacksize(&attributes, &stack_size);
     pthread_attr_setstacksize(&attributes, stack_size + OWN_STACK_SIZE);
     threads++;
-    int error = new_thread_would_abort() ? EPERM
-                                         : pthread_create(&process.starting_thread, &attributes,
-                                                          run, (void *)(uintptr_t)job);
+    int error =
+        new_thread_would_abort() || futex_is_refused()
+            ? EPERM
+            : pthread_create(&process.starting_thread, &attributes, run, (void *)(uintptr_t)job);
     pthread_attr_destroy(&attributes);
     if (error) {
         threads--;

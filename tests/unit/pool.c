@@ -27,6 +27,7 @@ struct thread {
     uint32_t calls;
 };
 
+struct process process; /* Steps refer to it. */
 static struct pool pool;
 static struct thread threads[LOG_THREADS];
 static _Atomic uint64_t ticks = 1;
