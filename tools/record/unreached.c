@@ -35,6 +35,14 @@ static bool changes_user(int fd)
                                      (file.st_mode & S_ISGID && file.st_gid != getgid()));
 }
 
+static bool has_sleds(Elf *elf)
+{
+    struct sled_map map;
+    bool has = !sled_map_read(&map, elf) && map.function_count;
+    sled_map_free(&map);
+    return has;
+}
+
 const char *unreached_cause(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -42,13 +50,12 @@ const char *unreached_cause(const char *path)
         return NULL;
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    struct sled_map map;
-    const char *cause = NULL;
-    if (!sled_map_read(&map, elf) && map.function_count)
-        cause = changes_user(fd) ? "the command has sleds, but is set-user-ID or set-group-ID, and "
-                                   "so ignores Luge's environment; run `luge record` as its owner"
-                                 : cause_in_segments(elf);
-    sled_map_free(&map);
+    const char *cause = changes_user(fd)
+                            ? "the command has sleds, but is set-user-ID or set-group-ID, and "
+                              "so ignores Luge's environment; run `luge record` as its owner"
+                            : cause_in_segments(elf);
+    if (cause && !has_sleds(elf))
+        cause = NULL;
     elf_end(elf);
     close(fd);
     return cause;

@@ -35,14 +35,19 @@ static const struct file *file_at(uintptr_t code)
     return NULL;
 }
 
-static int note_file(struct dl_phdr_info *info, size_t size, void *is_first)
+static int note_file(struct dl_phdr_info *info, size_t size, void *counter)
 {
     static unsigned long long loads;
+    static size_t noted;
+    size_t place = (*(size_t *)counter)++;
     (void)size;
-    if (*(bool *)is_first && loads == info->dlpi_adds)
+    if (!place && loads == info->dlpi_adds)
         return 1;
-    *(bool *)is_first = false;
     loads = info->dlpi_adds;
+    /* Until a file is unloaded, the list only grows at its end. */
+    if (!info->dlpi_subs && place < noted)
+        return 0;
+    noted = place + 1;
     struct file file = {0};
     for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
          part++) {
@@ -64,7 +69,7 @@ static int note_file(struct dl_phdr_info *info, size_t size, void *is_first)
 
 void frame_rules_note_files(void)
 {
-    dl_iterate_phdr(note_file, &(bool){true});
+    dl_iterate_phdr(note_file, &(size_t){0});
 }
 
 struct cursor {
