@@ -48,10 +48,13 @@ UNTRACED void hire(int number)
     if ((staff[number].pid = fork())) {
         close(ends[1]);
         staff[number].socket = ends[0];
+        /* By then it has joined the recording. */
+        EXPECT(read(ends[0], &(char){0}, 1) == 1);
         return;
     }
     EXPECT(geteuid() || given("keeps_root") || (!setgid(NOBODY) && !setuid(NOBODY)));
     close(ends[0]);
+    EXPECT(write(ends[1], "", 1) == 1);
     for (char kind; read(ends[1], &kind, 1) == 1 && kind != 'q';) {
         handle_request(kind);
         EXPECT(write(ends[1], &kind, 1) == 1);
