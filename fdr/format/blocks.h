@@ -20,6 +20,7 @@ enum fdr_block_type {
     FDR_BLOCK_SCOPE = FDR_BLOCK_TYPE('S', 'C', 'O', 'P'),
     FDR_BLOCK_THREAD = FDR_BLOCK_TYPE('T', 'H', 'R', 'D'),
     FDR_BLOCK_BUDGET = FDR_BLOCK_TYPE('B', 'U', 'D', 'G'),
+    FDR_BLOCK_UNTIMED = FDR_BLOCK_TYPE('F', 'A', 'S', 'T'),
     FDR_BLOCK_TRIGGER = FDR_BLOCK_TYPE('T', 'R', 'I', 'G'),
     FDR_BLOCK_WARNING = FDR_BLOCK_TYPE('W', 'A', 'R', 'N'),
     FDR_BLOCK_DEATH = FDR_BLOCK_TYPE('D', 'I', 'E', 'D'),
@@ -97,6 +98,13 @@ struct FDR_PACKED fdr_budget_block {
     uint32_t image;
     uint32_t id;
     uint8_t on;
+};
+
+/* From some time on, a record of this function with a delta of 0 may have been written without a
+ * look at the clock. */
+struct FDR_PACKED fdr_untimed_block {
+    uint32_t image;
+    uint32_t id;
 };
 
 /* Once in a log that a trigger saved: the slow call. */

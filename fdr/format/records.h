@@ -125,6 +125,12 @@ enum fdr_note {
     FDR_NOTE_RETURN, /* The exit of a call that has jumped. COUNT is its id. */
     FDR_NOTE_UNSEEN, /* The same, but it goes on in untraced code. */
     FDR_NOTE_RUNNER, /* From here on, the thread whose tid is COUNT writes these records. */
+    /* The thread was off the CPU for as long as it is from the last time given to this note's.
+     * COUNT is how often it lost the CPU in that way. */
+    FDR_NOTE_PREEMPTED,
+    FDR_NOTE_BLOCKED,
+    FDR_NOTE_FAULTS,       /* It has had COUNT page faults since it last looked, */
+    FDR_NOTE_MAJOR_FAULTS, /* and COUNT more that had to read from a disk. */
 };
 
 /* A jump's note and its tail exit. */
