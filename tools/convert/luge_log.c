@@ -121,6 +121,8 @@ static void add_note(struct log_maker *maker, const struct note *note)
         advance(maker, note->time);
         add_wrap(maker, note->kind == NOTE_LOST ? FDR_NOTE_LOST : FDR_NOTE_RUNNER, note->value);
         break;
+    default:
+        break;
     }
 }
 

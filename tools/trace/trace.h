@@ -31,6 +31,7 @@ struct thread {
     uint64_t call_count; /* Before cuts. */
     uint32_t log;        /* Which of the trace's logs holds it, from 0. */
     enum fdr_track_kind kind;
+    bool has_waits; /* They were measured. If not, nothing says that its calls were running. */
 };
 
 static inline const char *thread_word(const struct thread *thread)
@@ -40,10 +41,17 @@ static inline const char *thread_word(const struct thread *thread)
 }
 
 enum call_flags {
-    CALL_CLIPPED_START = 1, /* It began before the log or the time window. */
-    CALL_CLIPPED_END = 2,   /* It was still open at their end. */
-    CALL_ABANDONED = 4,     /* It never reached its exit, as after an exception. */
-    CALL_LOWER_BOUND = 8,   /* It went on unseen after this end, by a tail call. */
+    CALL_CLIPPED_START = 1,    /* It began before the log or the time window. */
+    CALL_CLIPPED_END = 2,      /* It was still open at their end. */
+    CALL_ABANDONED = 4,        /* It never reached its exit, as after an exception. */
+    CALL_LOWER_BOUND = 8,      /* It went on unseen after this end, by a tail call. */
+    CALL_ESTIMATED_START = 16, /* The clock was not read there. */
+    CALL_ESTIMATED_END = 32,
+    CALL_ESTIMATED = CALL_ESTIMATED_START | CALL_ESTIMATED_END,
+    CALL_ESTIMATED_SELF = 64, /* The time of one of its children is an estimate. */
+    /* Its self time holds a stall or a wait that may belong to one of its untimed callees. */
+    CALL_HOLDS_STALL = 128,
+    CALL_HAS_EXTRA = 256, /* See call_extra(). */
 };
 
 struct call {
@@ -56,6 +64,23 @@ struct call {
     uint16_t flags;
 };
 
+/* The time that a thread spent off the CPU, and its page faults. */
+struct waits {
+    uint64_t blocked, preempted;
+    uint64_t assumed; /* The part of `blocked` that nothing measured: a thread's last stretch. */
+    uint64_t faults, major_faults; /* The first leaves out the second. */
+};
+
+static inline uint64_t waits_time(const struct waits *waits)
+{
+    return waits->blocked + waits->preempted;
+}
+
+/* What only some calls have. The rest of a call's time, and of its self time, was running. */
+struct call_extra {
+    struct waits total, self;
+};
+
 enum note_kind {
     NOTE_ARGUMENT, /* value; belongs to a call */
     NOTE_DETAIL,   /* data; belongs to a call */
@@ -65,21 +90,39 @@ enum note_kind {
     NOTE_TYPED,    /* data, the type as value */
     NOTE_LOST,     /* value: how many calls were dropped here */
     NOTE_RUNNER,   /* value: the tid of the thread that runs this fiber, or writes these spans */
+    /* These belong to the call that is open around them, but stand alone. */
+    NOTE_FAULTS,       /* value: how many, shortly before */
+    NOTE_MAJOR_FAULTS, /* likewise */
+    NOTE_STALL,        /* length; it passed among untimed records, perhaps in a callee */
+    NOTE_BLOCKED,      /* length; value: how often it lost the CPU, or 0 if the wait is assumed */
+    NOTE_PREEMPTED,    /* likewise */
 };
 
 /* Anything but a call. Its bytes last as long as its batch. */
 struct note {
-    uint64_t time, value;
+    uint64_t time, length, value;
     struct bytes name, data;
     uint32_t cut_from;  /* The payload's size before the recorder cut it, or 0. */
     uint32_t next_call; /* The index in the batch of the first call that starts after it. */
     uint32_t depth;     /* That of a call which started here. */
     enum note_kind kind;
+    bool is_estimated; /* Its place or its length is. */
+    bool is_hidden;    /* A cut leaves it out, but it still counts for the calls around it. */
 };
 
 static inline bool note_stands_alone(const struct note *note)
 {
     return note->kind >= NOTE_MARK;
+}
+
+static inline bool note_is_shown(const struct note *note)
+{
+    return note_stands_alone(note) && !note->is_hidden;
+}
+
+static inline bool note_is_wait(const struct note *note)
+{
+    return note->kind >= NOTE_BLOCKED;
 }
 
 /* The calls that start in one stretch of one thread, in order of start: a call's parent is the
@@ -89,9 +132,20 @@ struct batch {
     struct call *calls;
     struct note *notes;
     size_t call_count, note_count;
-    size_t lane;        /* Below PARALLEL_LANES. Batches in hand at one time differ in it. */
-    struct text output; /* Empty at first; carries what `prepare` makes to `take`. */
+    struct call_extra *extras;
+    uint32_t *extra_numbers; /* By call, for those with CALL_HAS_EXTRA. */
+    size_t lane;             /* Below PARALLEL_LANES. Batches in hand at one time differ in it. */
+    struct text output;      /* Empty at first; carries what `prepare` makes to `take`. */
 };
+
+/* For one of the batch's own calls, not a copy. All zero if it has none. */
+static inline const struct call_extra *call_extra(const struct batch *batch,
+                                                  const struct call *call)
+{
+    static const struct call_extra none;
+    return call->flags & CALL_HAS_EXTRA ? &batch->extras[batch->extra_numbers[call - batch->calls]]
+                                        : &none;
+}
 
 /* Either function may be NULL. */
 struct consumer {
