@@ -208,6 +208,13 @@ static bool read_flag(option_flag *flag, const char *value, char *trouble)
     return parse_flag(value, flag) || refuse(trouble, "give 1 or 0");
 }
 
+static bool read_default_flag(option_default_flag *is_off, const char *value, char *trouble)
+{
+    bool is_on = !*is_off, good = read_flag(&is_on, value, trouble);
+    *is_off = !is_on;
+    return good;
+}
+
 static bool read_globs(option_globs *globs, const char *value, char *trouble)
 {
     return options_add_globs(globs, value, trouble);
@@ -267,6 +274,12 @@ static void print_time(FILE *out, const char *name, const option_time *ns)
 static void print_flag(FILE *out, const char *name, const option_flag *flag)
 {
     print_number(out, name, *flag, "");
+}
+
+static void print_default_flag(FILE *out, const char *name, const option_default_flag *is_off)
+{
+    if (*is_off)
+        fprintf(out, " %s=0", name);
 }
 
 static void print_share(FILE *out, const char *name, const option_share *ppm)

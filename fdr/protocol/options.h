@@ -17,6 +17,8 @@
     X(off, "off", flag, NULL, "Start with every function off")                                     \
     X(min_duration_ns, "min-duration", time, "TIME", "Drop calls shorter than TIME, such as 10us") \
     X(budget_ppm, "budget", share, "PERCENT", "Hold the slowdown near PERCENT")                    \
+    X(fast, "fast", flag, NULL, "Record hot, short functions without reading the clock")           \
+    X(no_waits, "waits", default_flag, NULL, "Tell running from waiting; on unless waits=0")       \
     X(triggers, "trigger", triggers, "GLOB>TIME",                                                  \
       "Save such slow calls as STEM.slow-N.xray; repeatable")                                      \
     X(trigger_files, "trigger-files", count, "N", "Keep the N slowest of them; default: 10")       \
@@ -32,6 +34,7 @@ enum { OPTIONS_TROUBLE_SIZE = 512 };
 typedef char *option_path;
 typedef uint64_t option_size, option_time, option_share, option_count;
 typedef bool option_flag;
+typedef bool option_default_flag; /* On by default, so it holds whether it is off. */
 typedef struct {
     char **items;
     size_t count;

@@ -75,7 +75,7 @@ INLINE void step_jump(struct step *step, uint32_t target, uint64_t argument)
 /* A trigger cannot judge a call that ends unseen, and has to say so. */
 INLINE void note_unseen_end(const struct track *track, uint32_t id, enum fdr_function_kind kind)
 {
-    uint8_t flags = PEEK(process.ids[id]);
+    uint16_t flags = PEEK(process.ids[id]);
     if (kind != FDR_TAIL_EXIT || !(flags & ID_WATCHED))
         return;
     _Atomic bool *unseen =

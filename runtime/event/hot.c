@@ -231,27 +231,34 @@ INLINE void hook(uint32_t id, uintptr_t frame, enum sled_kind kind, uint64_t arg
         record(id, frame, kind, argument);
 }
 
-void hook_entry(uint32_t id, uintptr_t frame)
+INLINE uint64_t first_argument(const uintptr_t *saved)
 {
+    return saved[arch_saved_places[JUMP_FIRST_ARGUMENT] - 1];
+}
+
+void hook_entry(uint32_t id, uintptr_t frame, const uintptr_t *saved)
+{
+    (void)saved;
     hook(id, frame, SLED_ENTRY, 0);
 }
 
-void hook_entry_with_argument(uint32_t id, uintptr_t frame, uint64_t argument)
+void hook_entry_with_argument(uint32_t id, uintptr_t frame, const uintptr_t *saved)
 {
-    hook(id, frame, SLED_ENTRY_WITH_ARGUMENT, argument);
+    hook(id, frame, SLED_ENTRY_WITH_ARGUMENT, first_argument(saved));
 }
 
-void hook_exit(uint32_t id, uintptr_t frame)
+void hook_exit(uint32_t id, uintptr_t frame, const uintptr_t *saved)
 {
+    (void)saved;
     hook(id, frame, SLED_EXIT, 0);
 }
 
-void hook_tail(uint32_t id, uintptr_t frame, const uint8_t *jump, const uintptr_t *saved)
+void hook_tail(uint32_t id, uintptr_t frame, const uintptr_t *saved, const uint8_t *jump)
 {
     if (UNLIKELY(PEEK(process.diverted)) && !call_handlers(id, frame, SLED_TAIL, 0))
         return;
     uint32_t target = target_of_jump(jump, saved);
     if (!(PEEK(process.ids[target % ID_LIMIT]) & ID_RECORDED))
         target = 0;
-    leave(id, frame, FDR_TAIL_EXIT, target, saved[arch_saved_places[JUMP_FIRST_ARGUMENT] - 1]);
+    leave(id, frame, FDR_TAIL_EXIT, target, first_argument(saved));
 }

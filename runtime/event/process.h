@@ -13,7 +13,7 @@
 enum { ID_LIMIT = 1 << 22 };
 
 /* What the hot path knows of an id. The high bits number a watched id's trigger. */
-enum { ID_RECORDED = 1, ID_WATCHED = 2, ID_TRIGGER_SHIFT = 2 };
+enum { ID_RECORDED = 1, ID_WATCHED = 2, ID_VALUES = 4, ID_TRIGGER_SHIFT = 8 };
 
 /* A fork wipes the epoch, with or without glibc's handlers. */
 enum { EPOCH_FORKED, EPOCH_BEING_ADOPTED, EPOCH_FIRST };
@@ -33,7 +33,7 @@ struct session_calls {
 /* Written under the control lock. */
 struct process {
     _Atomic uint32_t *epoch; /* Changes with the sink, which sends every thread the slow way. */
-    _Atomic uint8_t *ids;
+    _Atomic uint16_t *ids;
     _Atomic uint64_t min_ticks;
     _Atomic uint64_t trigger_ticks; /* The least that fires any trigger. */
     _Atomic bool recording;

@@ -170,7 +170,7 @@ INLINE bool step_is_notable(const struct step *step, uint32_t id)
     uint64_t ticks = step->now - step->top->start;
     if (LIKELY(ticks < PEEK(process.least_notable_ticks)))
         return false;
-    uint8_t flags = PEEK(process.ids[id]);
+    uint16_t flags = PEEK(process.ids[id]);
     return ticks >= PEEK(process.slow_child_ticks) || step_may_fire(step, id) ||
            (flags & ID_WATCHED &&
             PEEK(process.uncalled_triggers) >> (flags >> ID_TRIGGER_SHIFT) & 1);

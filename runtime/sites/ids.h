@@ -22,8 +22,8 @@ static inline bool choice_is_on(uint8_t choice)
 }
 
 struct id_tables {
-    _Atomic uint8_t flags[ID_LIMIT]; /* process.ids */
-    _Atomic bool repeats[ID_LIMIT];  /* Its entry sled may lie in a loop. */
+    _Atomic uint16_t flags[ID_LIMIT]; /* process.ids */
+    _Atomic bool repeats[ID_LIMIT];   /* Its entry sled may lie in a loop. */
     uint8_t choices[ID_LIMIT];
     uint8_t tails[ID_LIMIT];   /* See tails.h. */
     uint8_t groups[ID_LIMIT];  /* The sleds that should be on. */

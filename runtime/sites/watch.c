@@ -45,9 +45,9 @@ bool watch_configure(const option_triggers *triggers)
     return made;
 }
 
-static uint8_t flags_for(const char *name)
+static uint16_t flags_for(const char *name)
 {
-    uint8_t flags = 0;
+    uint16_t flags = 0;
     uint64_t least = UINT64_MAX, matching = 0;
     spin_take(&lock);
     /* In other locales fnmatch() may call malloc(), or load a library. */
@@ -58,7 +58,7 @@ static uint8_t flags_for(const char *name)
         matching |= 1ULL << i;
         if (watches.ns[i] < least) {
             least = watches.ns[i];
-            flags = (uint8_t)(ID_WATCHED | i << ID_TRIGGER_SHIFT);
+            flags = (uint16_t)(ID_WATCHED | i << ID_TRIGGER_SHIFT);
         }
     }
     matches |= matching;
@@ -70,8 +70,8 @@ static uint8_t flags_for(const char *name)
 
 bool watch_classify(uint32_t id, const char *name)
 {
-    uint8_t flags = PEEK(has_watches) ? flags_for(name) : 0;
-    POKE(process.ids[id], (PEEK(process.ids[id]) & ID_RECORDED) | flags);
+    uint16_t flags = PEEK(has_watches) ? flags_for(name) : 0;
+    POKE(process.ids[id], (PEEK(process.ids[id]) & (ID_RECORDED | ID_VALUES)) | flags);
     return flags;
 }
 

@@ -42,12 +42,12 @@ void arch_typed_event(void);
 void hook_custom_event(const void *data, size_t size);
 void hook_typed_event(size_t type, const void *data, size_t size);
 
-/* `frame` is the stack pointer of the function's caller. Only general registers are saved. */
-void hook_entry(uint32_t id, uintptr_t frame);
-void hook_entry_with_argument(uint32_t id, uintptr_t frame, uint64_t argument);
-void hook_exit(uint32_t id, uintptr_t frame);
+/* `frame` is the stack pointer of the function's caller. Only general registers are `saved`. */
+void hook_entry(uint32_t id, uintptr_t frame, const uintptr_t *saved);
+void hook_entry_with_argument(uint32_t id, uintptr_t frame, const uintptr_t *saved);
+void hook_exit(uint32_t id, uintptr_t frame, const uintptr_t *saved);
 /* `jump` is the instruction after the sled. */
-void hook_tail(uint32_t id, uintptr_t frame, const uint8_t *jump, const uintptr_t *saved);
+void hook_tail(uint32_t id, uintptr_t frame, const uintptr_t *saved, const uint8_t *jump);
 
 /* By a register's number: its place in `saved`, from 1; or 0 if it is not there. */
 extern const uint8_t arch_saved_places[JUMP_REGISTERS];

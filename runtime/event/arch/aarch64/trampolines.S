@@ -80,7 +80,7 @@
 
 /* The function's unwind table knows nothing of the sled's push, so ours undoes it: the caller's
  * x30 is the pushed one, and the way back to the sled takes the column of x16. */
-.macro trampoline name, hook, argument=0, leaves=0
+.macro trampoline name, hook, leaves=0
 function \name, lands=0
     .cfi_return_column x16
     .cfi_def_cfa_offset SLED_PUSH
@@ -95,12 +95,9 @@ function \name, lands=0
 .endif
     registers_from_x2 stp
     .cfi_rel_offset x16, SAVED_X29 + 8
-.if \argument
-    mov x2, x0
-.endif
+    mov x2, sp
 .ifc \hook, hook_tail
-    add x2, x30, SLED_REST
-    mov x3, sp
+    add x3, x30, SLED_REST
 .endif
     ldr w0, [x30, SLED_ID]
     add x1, sp, SAVED_BYTES + SLED_PUSH
@@ -118,7 +115,7 @@ end \name
 trampoline trampoline_entry, hook_entry
 trampoline trampoline_exit, hook_exit, leaves=1
 trampoline trampoline_tail, hook_tail, leaves=1
-trampoline trampoline_entry_with_argument, hook_entry_with_argument, 1
+trampoline trampoline_entry_with_argument, hook_entry_with_argument
 
 #define VECTORS 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31
 #define PREDICATES 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15

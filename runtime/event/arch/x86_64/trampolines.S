@@ -101,10 +101,10 @@ function \name
     jne .Lhandler_\name
 .Lhook_\name:
     lea SAVED_BYTES + 16(%rsp), %rsi
+    mov %rsp, %rdx
 .if \type == TYPE_TAIL
-    mov SAVED_BYTES(%rsp), %rdx
-    add $SLED_REST, %rdx
-    mov %rsp, %rcx
+    mov SAVED_BYTES(%rsp), %rcx
+    add $SLED_REST, %rcx
 .endif
     call \hook
     .cfi_remember_state
@@ -228,13 +228,12 @@ function \name
     .cfi_adjust_cfa_offset 8
 .endif
     save_registers
-    mov %rdi, %rdx
+    mov %rsp, %rdx
     mov SAVED_BYTES + 8 * \flags(%rsp), %rax
     movslq -4(%rax), %rdi
     mov SLOT_ID(%rax, %rdi), %edi
 .ifc \hook, hook_tail
-    lea CONDITIONAL_SLED_REST * \flags(%rax), %rdx
-    mov %rsp, %rcx
+    lea CONDITIONAL_SLED_REST * \flags(%rax), %rcx
 .endif
     lea SAVED_BYTES + 8 * \flags + \stepped + 16(%rsp), %rsi
     call \hook
