@@ -33,6 +33,7 @@ TOOLS = [
     "tools/commands.h",
     "tools/base/",
     "tools/names/",
+    "tools/values/",
     "tools/code/",
     "tools/plan/",
     "tools/cc/",

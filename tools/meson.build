@@ -115,6 +115,8 @@ missing_names_sources = files(
   'names/missing.c',
 )
 tool_sources += missing_names_sources
+value_sources = files('values/decode.c')
+tool_sources += value_sources
 tool_sources += files(
   'trace/calls/cuts.c',
   'trace/calls/edge_store.c',

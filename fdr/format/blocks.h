@@ -21,6 +21,7 @@ enum fdr_block_type {
     FDR_BLOCK_THREAD = FDR_BLOCK_TYPE('T', 'H', 'R', 'D'),
     FDR_BLOCK_BUDGET = FDR_BLOCK_TYPE('B', 'U', 'D', 'G'),
     FDR_BLOCK_UNTIMED = FDR_BLOCK_TYPE('F', 'A', 'S', 'T'),
+    FDR_BLOCK_LAYOUT = FDR_BLOCK_TYPE('V', 'A', 'L', 'S'), /* See values.h. */
     FDR_BLOCK_TRIGGER = FDR_BLOCK_TYPE('T', 'R', 'I', 'G'),
     FDR_BLOCK_WARNING = FDR_BLOCK_TYPE('W', 'A', 'R', 'N'),
     FDR_BLOCK_DEATH = FDR_BLOCK_TYPE('D', 'I', 'E', 'D'),

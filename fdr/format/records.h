@@ -163,6 +163,9 @@ enum fdr_payload {
     FDR_PAYLOAD_DETAIL,  /* The detail of the scope that the record before it entered. */
     FDR_PAYLOAD_MARK,    /* A name, a zero byte, a detail. */
     FDR_PAYLOAD_COUNTER, /* An int64_t value, then a name. */
+    /* Values of the innermost open call, after its entry and before its exit; see values.h. */
+    FDR_PAYLOAD_ARGUMENTS,
+    FDR_PAYLOAD_RESULTS,
 };
 
 /* CustomEvent and TypedEvent; `size` bytes follow. */

@@ -1,5 +1,6 @@
 /* Checks and unescapes blocks. */
 #include "fdr/format/checksum.h"
+#include "fdr/format/values.h"
 #include "fdr/read/parts.h"
 
 #include <stdlib.h>
@@ -21,6 +22,7 @@ static const struct shape {
     {FDR_BLOCK_SCOPE, sizeof(struct fdr_scope_block), true, false},
     {FDR_BLOCK_THREAD, sizeof(struct fdr_thread_block), true, false},
     {FDR_BLOCK_BUDGET, sizeof(struct fdr_budget_block), false, false},
+    {FDR_BLOCK_LAYOUT, sizeof(struct fdr_layout_block), true, false},
     {FDR_BLOCK_TRIGGER, sizeof(struct fdr_trigger_block), false, true},
     {FDR_BLOCK_WARNING, 0, true, false},
     {FDR_BLOCK_DEATH, 1, false, true},
