@@ -32,6 +32,7 @@ fdr_library = static_library(
   'pool/recorder.c',
   'pool/snapshot.c',
   'pool/walk.c',
+  'protocol/board.c',
   'protocol/handover.c',
   'protocol/options.c',
   'protocol/orders.c',

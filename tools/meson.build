@@ -62,6 +62,7 @@ tool_sources += files(
   'recorder/answers.c',
   'recorder/beside.c',
   'recorder/door.c',
+  'recorder/isolate.c',
   'recorder/keeper.c',
   'recorder/life.c',
   'recorder/plans.c',

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 const char *handover_kind(void)
@@ -47,10 +48,10 @@ int handover_send(int socket, const struct handover *message, struct handover_fi
 {
     struct envelope envelope;
     struct cmsghdr *extra = address(&envelope, message);
-    *extra = (struct cmsghdr){CMSG_LEN(sizeof files), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(extra), &files, sizeof files);
-    if (message->error)
-        envelope.header.msg_controllen = 0;
+    size_t size = files.board < 0 ? offsetof(struct handover_files, board) : sizeof files;
+    *extra = (struct cmsghdr){CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(extra), &files, size);
+    envelope.header.msg_controllen = message->error ? 0 : CMSG_SPACE(size);
     return sendmsg(socket, &envelope.header, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ? -errno : 0;
 }
 
@@ -59,12 +60,12 @@ int handover_receive(int socket, int patience_ms, struct handover *message,
 {
     struct envelope envelope;
     struct cmsghdr *extra = address(&envelope, message);
-    *files = (struct handover_files){-1, -1};
+    *files = (struct handover_files){-1, -1, -1};
     if (poll(&(struct pollfd){socket, POLLIN, 0}, 1, patience_ms) <= 0)
         return -EPIPE;
     ssize_t size = recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
     if (size > 0 && envelope.header.msg_controllen && extra->cmsg_type == SCM_RIGHTS)
-        memcpy(files, CMSG_DATA(extra), extra->cmsg_len - CMSG_LEN(0));
+        memcpy(files, CMSG_DATA(extra), MIN(extra->cmsg_len - CMSG_LEN(0), sizeof *files));
     message->path[sizeof message->path - 1] = '\0';
     int error = size != sizeof *message ? -EPIPE
                 : message->error        ? message->error
@@ -74,5 +75,7 @@ int handover_receive(int socket, int patience_ms, struct handover *message,
         close(files->pool);
     if (error && files->presence >= 0)
         close(files->presence);
+    if (error && files->board >= 0)
+        close(files->board);
     return error;
 }

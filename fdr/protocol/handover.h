@@ -35,9 +35,9 @@ struct handover {
     char path[PATH_MAX];
 };
 
-/* With no error, the pool and a presence in it go along. */
+/* With no error, the pool and a presence in it go along; and the board, unless it is -1. */
 struct handover_files {
-    int pool, presence;
+    int pool, presence, board;
 };
 
 int handover_send(int socket, const struct handover *message, struct handover_files files);

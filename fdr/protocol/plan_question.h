@@ -1,19 +1,49 @@
-/* The blocks of QUESTION_PLAN. They never reach a log. */
+/* The question for a plan, and its answer on the board. */
 #ifndef FDR_PROTOCOL_PLAN_QUESTION_H
 #define FDR_PROTOCOL_PLAN_QUESTION_H
 
 #include "fdr/base/hash.h"
 
 #include <elf.h>
+#include <limits.h>
+#include <stddef.h>
+#include <sys/stat.h>
 
 /* `luge record` lists each FILE of `patch=FILE[:GLOB]` here, with colons between. So a process can
  * tell whether to join the recording. */
 #define PATCH_FILES_VARIABLE "LUGE_POOL_FILES"
 
-/* The path of the file follows, without a zero. */
-struct plan_question {
-    uint64_t identity;
+/* Anyone can make a file with another's headers and build id, but not with its inode. The owner
+ * tells apart files that have had one inode in turn. */
+struct file_id {
+    uint64_t device, inode, owner;
 };
+
+static inline struct file_id file_id_of(const struct stat *file)
+{
+    return (struct file_id){file->st_dev, file->st_ino, file->st_uid};
+}
+
+struct plan_question {
+    uint64_t identity;   /* See plan_identity(). */
+    struct file_id file; /* Zeros if the process could not open it. */
+    uint64_t pid;        /* The process's own; or 0. */
+    char path[PATH_MAX];
+};
+
+/* In the pool, it ends before the path's zero. */
+static inline size_t plan_question_size(const struct plan_question *question)
+{
+    return offsetof(struct plan_question, path) + strlen(question->path);
+}
+
+/* Where the file is known, the pid and the path only say where to look, and all share one answer.
+ */
+static inline size_t plan_question_size_on_board(const struct plan_question *question)
+{
+    return question->file.inode ? offsetof(struct plan_question, pid)
+                                : plan_question_size(question);
+}
 
 /* What detours_open() takes follows; or why there is none, with a zero. */
 struct plan_reply {

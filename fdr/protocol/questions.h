@@ -9,7 +9,7 @@
 enum question_kind {
     QUESTION_GROW,  /* The argument is a size; see `grow` in struct pool. */
     QUESTION_NAMES, /* The offset of a names block. Gives that of one with more names. */
-    QUESTION_PLAN,  /* The offset of a struct plan_question. Gives that of a struct plan_reply. */
+    QUESTION_PLAN,  /* The offset of a struct plan_question. Gives 0 once the board has it. */
     /* The asker has stopped recording and has given up its presence. These give an enum ending. */
     QUESTION_EXIT,  /* Write the log if no process is left. */
     QUESTION_LEAVE, /* Write the log in any case. */

@@ -77,7 +77,7 @@ struct plan {
     size_t size;
 };
 
-/* `bytes` are aligned as from malloc(), and may go on after the plan. False if they are no plan. */
+/* `bytes` are aligned to 8, and may go on after the plan. False if they are no plan. */
 bool plan_view(struct plan *plan, const void *bytes, size_t size);
 
 /* Of a function's code, so that one that differs from its file is left alone. */

@@ -4,6 +4,7 @@
 
 #include "fdr/pool/chunks.h"
 #include "fdr/pool/naming.h"
+#include "fdr/protocol/board.h"
 #include "fdr/protocol/options.h"
 #include "runtime/event/process.h"
 #include "runtime/os/spin_lock.h"
@@ -11,6 +12,7 @@
 /* Constant once process.sink shows it, but for the last part, and in a child that takes it over. */
 struct sink {
     struct pool pool;
+    struct board board; /* Context: the control lock. */
     struct fdr_clock clock;
     uint64_t min_ticks;
     uint64_t trigger_ticks[TRIGGERS_MAX];

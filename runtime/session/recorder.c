@@ -32,6 +32,7 @@ static int take_pool(struct session *session, int socket, int patience_ms, bool 
         return error;
     store->ring_error = message.ring_error;
     store->presence_fd = files.presence;
+    board_open(&session->sink.board, files.board);
     if ((error = store_adopt(store, files.pool)) || (error = pool_open(pool, files.pool)) ||
         (error = session_settle_in(session)))
         return error;

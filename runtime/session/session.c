@@ -62,6 +62,7 @@ void session_free(struct session *session)
 {
     store_close(&session->store);
     session_give_up_presence(session);
+    board_close(&session->sink.board);
     if (session->sink.holders)
         munmap(session->sink.holders, holders_size(session));
     if (session->sink.pool.header)

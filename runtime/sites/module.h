@@ -2,6 +2,7 @@
 #ifndef RUNTIME_SITES_MODULE_H
 #define RUNTIME_SITES_MODULE_H
 
+#include "fdr/protocol/plan_question.h"
 #include "patcher/live.h"
 #include "runtime/os/attributes.h"
 
@@ -36,6 +37,7 @@ struct module {
     struct module *file;     /* Set if this module is that one's functions without sleds. */
     const char *loaded_name; /* The loader's. */
     char *real_path;
+    struct file_id file_id;     /* Zeros unless it was read through a descriptor. */
     uint32_t detours_sought_in; /* A sink's number. */
     uint32_t stuck_told;
     bool has_not_run; /* The dlopen() that brings it in is waiting for us. */

@@ -83,6 +83,9 @@ static bool read_path(struct search *search, const char *path)
         return false;
     }
     bool found = read_elf(search, elf_begin(fd, ELF_C_READ_MMAP, NULL));
+    struct stat status;
+    if (found && !fstat(fd, &status))
+        search->module->file_id = file_id_of(&status);
     close(fd);
     return found;
 }

@@ -87,7 +87,7 @@ bool patch_may_name(const option_globs *patch, const char *path)
 static void plan_ahead(const struct module *module)
 {
     struct text answer = {0};
-    plan_answer(module->elf, module->first->path, target.pid, &answer);
+    plan_answer(module->elf, &module->file, module->first->path, target.pid, &answer);
     text_free(&answer);
 }
 

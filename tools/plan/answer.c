@@ -22,12 +22,12 @@ static const char *make_plan(const struct image *image, const struct sled_map *m
     return failure;
 }
 
-static const char *find_plan(const struct image *image, const struct sled_map *map,
-                             struct text *plan)
+static const char *find_plan(const struct stat *file, const struct image *image,
+                             const struct sled_map *map, struct text *plan)
 {
     struct plan_cache cache;
     const char *failure = NULL;
-    plan_cache_open(&cache, image, map);
+    plan_cache_open(&cache, file, image, map);
     if (!plan_cache_load(&cache, plan) && !(failure = make_plan(image, map, plan)))
         plan_cache_store(&cache, (struct bytes){plan->start, plan->size});
     plan_cache_close(&cache);
@@ -55,13 +55,14 @@ static const char *add_names(struct text *answer, const struct sled_map *map, El
     return failure;
 }
 
-const char *plan_answer(Elf *elf, const char *path, pid_t pid, struct text *answer)
+const char *plan_answer(Elf *elf, const struct stat *file, const char *path, pid_t pid,
+                        struct text *answer)
 {
     struct sled_map map;
     struct image image = {0};
     const char *failure = sled_map_read(&map, elf);
     if (!failure && !(failure = image_open(&image, elf)) &&
-        !(failure = find_plan(&image, &map, answer)))
+        !(failure = find_plan(file, &image, &map, answer)))
         failure = add_names(answer, &map, elf, path, pid);
     image_close(&image);
     sled_map_free(&map);

@@ -59,7 +59,9 @@ static uint64_t fingerprint(const struct image *image, const struct stat *planne
     return sum;
 }
 
-void plan_cache_open(struct plan_cache *cache, const struct image *image,
+/* A build id and a fingerprint can be forged. With the inode in the name, a file that someone has
+ * made cannot leave its plan for another. */
+void plan_cache_open(struct plan_cache *cache, const struct stat *file, const struct image *image,
                      const struct sled_map *map)
 {
     struct stat planner;
@@ -69,7 +71,8 @@ void plan_cache_open(struct plan_cache *cache, const struct image *image,
     char *end = cache->name;
     for (size_t i = 0; i < map->build_id_size; i++)
         end += sprintf(end, "%02x", map->build_id[i]);
-    sprintf(end, "_%016" PRIx64, fingerprint(image, &planner));
+    sprintf(end, "_%016" PRIx64 "_%jx_%jx_%x", fingerprint(image, &planner),
+            (uintmax_t)file->st_dev, (uintmax_t)file->st_ino, file->st_uid);
 }
 
 void plan_cache_close(struct plan_cache *cache)

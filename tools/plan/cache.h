@@ -5,13 +5,15 @@
 #include "patcher/sled_map.h"
 #include "tools/code/image.h"
 
+#include <sys/stat.h>
+
 struct plan_cache {
     int folder; /* -1 if there is none. */
-    char name[2 * SLED_BUILD_ID_MAX + 24];
+    char name[2 * SLED_BUILD_ID_MAX + 80];
 };
 
 /* For the plan of this file. */
-void plan_cache_open(struct plan_cache *cache, const struct image *image,
+void plan_cache_open(struct plan_cache *cache, const struct stat *file, const struct image *image,
                      const struct sled_map *map);
 void plan_cache_close(struct plan_cache *cache);
 

@@ -72,7 +72,7 @@ static int64_t answer_to(const struct job *job)
     case QUESTION_NAMES:
         return answer_names(job);
     case QUESTION_PLAN:
-        return plans_answer(pool, job->question.argument, pid_of_asker(job));
+        return plans_answer(job->recorder, job->question.argument, pid_of_asker(job));
     default:
         return -EINVAL;
     }

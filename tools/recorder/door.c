@@ -96,8 +96,8 @@ int door_hand_over(const struct recorder *recorder, int socket, int error, int p
 {
     struct handover message = {error, recorder->store.ring_error, ""};
     memcpy(message.path, recorder->store.path, sizeof message.path);
-    return handover_send(socket, &message,
-                         (struct handover_files){recorder->store.pool_fd, presence});
+    struct handover_files files = {recorder->store.pool_fd, presence, recorder->board.reading_fd};
+    return handover_send(socket, &message, files);
 }
 
 static void admit(struct recorder *recorder, int client)

@@ -71,11 +71,13 @@ int recorder_open(struct recorder *recorder, struct store_request request)
              (recorder->options.triggers.globs.count &&
               !slow_calls_prepare(pool, (uint32_t)options_trigger_files(&recorder->options))))
         error = -ENOMEM;
-    if (error)
+    if (error) {
         store_cancel(store);
-    else
-        link_lock_for_recorder(recorder->watch_fd);
-    return error;
+        return error;
+    }
+    link_lock_for_recorder(recorder->watch_fd);
+    board_create(&recorder->board);
+    return 0;
 }
 
 void recorder_start(struct recorder *recorder)

@@ -4,11 +4,12 @@
 #include "fdr/protocol/plan_question.h"
 #include "tools/names/elf_file.h"
 #include "tools/plan/answer.h"
+#include "tools/recorder/isolate.h"
 
 #include <errno.h>
 #include <gelf.h>
-#include <limits.h>
-#include <pthread.h>
+#include <glob.h>
+#include <stdio.h>
 
 static const void *notes_in_file(const Elf64_Phdr *segment, const void *elf)
 {
@@ -17,69 +18,86 @@ static const void *notes_in_file(const Elf64_Phdr *segment, const void *elf)
     return data ? data->d_buf : NULL;
 }
 
+struct request {
+    struct plan_question question;
+    pid_t asker;
+};
+
+struct found {
+    struct elf_file file;
+    struct stat status;
+};
+
 /* Closes a file that is another one. Only who has the file knows its identity, so nobody learns
  * the code of a file that only the recorder may read. */
-static bool is_the_one(struct elf_file *file, uint64_t identity)
+static bool is_the_one(struct elf_file file, const struct plan_question *question,
+                       struct found *found)
 {
     size_t count = 0;
-    const Elf64_Phdr *segments = file->elf ? elf64_getphdr(file->elf) : NULL;
-    if (segments && !elf_getphdrnum(file->elf, &count) &&
-        plan_identity(segments, count, notes_in_file, file->elf) == identity)
-        return true;
-    elf_file_close(file);
+    const Elf64_Phdr *segments = file.elf ? elf64_getphdr(file.elf) : NULL;
+    found->file = file;
+    if (segments && !elf_getphdrnum(file.elf, &count) && !fstat(file.fd, &found->status) &&
+        plan_identity(segments, count, notes_in_file, file.elf) == question->identity) {
+        struct file_id id = file_id_of(&found->status);
+        if (!question->file.inode || !memcmp(&id, &question->file, sizeof id))
+            return true;
+    }
+    elf_file_close(&found->file);
     return false;
 }
 
-static bool find_file(struct elf_file *file, const char *path, pid_t asker, uint64_t identity)
+/* For a library that an upgrade has replaced. Only root may follow these links. */
+static bool find_among_mappings(const struct request *request, struct found *found)
 {
-    *file = elf_file_open("/proc/%d/root%s", asker, path);
-    if (is_the_one(file, identity))
-        return true;
-    *file = elf_file_open("%s", path);
-    if (is_the_one(file, identity))
-        return true;
-    *file = elf_file_open("/proc/%d/exe", asker);
-    return is_the_one(file, identity);
+    char pattern[48];
+    glob_t links;
+    bool is_found = false;
+    snprintf(pattern, sizeof pattern, "/proc/%d/map_files/*", request->asker);
+    if (glob(pattern, GLOB_NOSORT, NULL, &links))
+        return false;
+    for (size_t i = 0; !is_found && i < links.gl_pathc; i++)
+        is_found = is_the_one(elf_file_open("%s", links.gl_pathv[i]), &request->question, found);
+    globfree(&links);
+    return is_found;
 }
 
-static uint64_t add_reply(struct pool *pool, uint64_t key, const char *path, pid_t asker,
-                          uint64_t identity)
+static bool find_file(const struct request *request, struct found *found)
 {
-    struct elf_file file;
+    const struct plan_question *question = &request->question;
+    return is_the_one(elf_file_open("/proc/%d/root%s", request->asker, question->path), question,
+                      found) ||
+           is_the_one(elf_file_open("/proc/%d/exe", request->asker), question, found) ||
+           is_the_one(elf_file_open("%s", question->path), question, found) ||
+           find_among_mappings(request, found);
+}
+
+/* A file that is not found has no answer, as it may be found through another process. */
+static void make_reply(const void *pointer, struct text *answer)
+{
+    const struct request *request = pointer;
+    struct found found;
     struct text plan = {0};
-    const char *failure = "its file was replaced, or the recorder may not read it";
-    if (find_file(&file, path, asker, identity)) {
-        failure = plan_answer(file.elf, path, asker, &plan);
-        elf_file_close(&file);
-    } else {
-        key = 0; /* It may be found through another process. */
-    }
-    struct plan_reply reply = {!failure};
-    const struct iovec parts[] = {
-        {&reply, sizeof reply},
-        {failure ? (void *)failure : plan.start, failure ? strlen(failure) + 1 : plan.size},
-    };
-    uint64_t offset = pool_add_block(pool, POOL_BLOCK_UNWRITTEN, key, parts, 2);
+    if (!find_file(request, &found))
+        return;
+    const char *failure =
+        plan_answer(found.file.elf, &found.status, request->question.path, request->asker, &plan);
+    text_add(answer, &(struct plan_reply){!failure}, sizeof(struct plan_reply));
+    text_add(answer, failure ? failure : plan.start, failure ? strlen(failure) + 1 : plan.size);
     text_free(&plan);
-    return offset;
+    elf_file_close(&found.file);
 }
 
-int64_t plans_answer(struct pool *pool, uint64_t question_offset, pid_t asker)
+int64_t plans_answer(struct recorder *recorder, uint64_t question_offset, pid_t asker)
 {
-    /* Each file is planned once, though every process of a tree asks. */
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    struct block_view block = pool_block_at(pool, question_offset);
-    struct plan_question question;
-    char path[PATH_MAX] = "";
-    if (block.size <= sizeof question || block.size - sizeof question >= sizeof path)
+    struct block_view block = pool_block_at(&recorder->pool, question_offset);
+    struct request request = {.asker = asker};
+    struct plan_question *question = &request.question;
+    if (!block.payload || block.size >= sizeof *question)
         return -EINVAL;
-    memcpy(&question, block.payload, sizeof question);
-    memcpy(path, block.payload + sizeof question, block.size - sizeof question);
-    uint64_t key = hash_bytes(question.identity, path, strlen(path)) | 1;
-    pthread_mutex_lock(&lock);
-    uint64_t offset = pool_find_block(pool, key).offset;
-    if (!offset)
-        offset = add_reply(pool, key, path, asker, question.identity);
-    pthread_mutex_unlock(&lock);
-    return offset ? (int64_t)offset : -ENOSPC;
+    memcpy(question, block.payload, block.size);
+    /* The asker's pid comes from the pool, so it may lead only to a file that can be checked. */
+    if (!asker || !question->file.inode)
+        request.asker = (pid_t)question->pid;
+    struct bytes on_board = {(const char *)question, plan_question_size_on_board(question)};
+    return isolate_answer(recorder, on_board, make_reply, &request);
 }

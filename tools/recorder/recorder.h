@@ -8,6 +8,7 @@
 #include "fdr/pool/files/link.h"
 #include "fdr/pool/files/store.h"
 #include "fdr/pool/log/drain.h"
+#include "fdr/protocol/board.h"
 #include "fdr/protocol/options.h"
 #include "fdr/protocol/questions.h"
 
@@ -18,6 +19,7 @@ struct recorder {
     struct options options;
     struct store store;
     int watch_fd; /* For the recorder's own locks on the pool. */
+    struct board_writer board;
 
     /* Answers QUESTION_EXIT and its kin, and may end the process. NULL: they do nothing. */
     void (*answer_ending)(struct recorder *recorder, const struct question *question);

@@ -1,6 +1,7 @@
 #include "runtime/sites/detours/detoured.h"
 
 #include "fdr/pool/blocks.h"
+#include "fdr/pool/members.h"
 #include "fdr/pool/recorder.h"
 #include "fdr/protocol/plan_question.h"
 #include "fdr/protocol/questions.h"
@@ -12,6 +13,7 @@
 #include "runtime/sites/ids.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -65,30 +67,41 @@ static const void *notes_in_memory(const Elf64_Phdr *segment, const void *base)
     return (const void *)((uintptr_t)base + segment->p_vaddr);
 }
 
-/* The reply is copied, as other processes can write to the pool. Free it. */
-static const char *ask(const struct module *file, const char *path, char **reply, size_t *size)
+static int64_t ask(struct pool *pool, const struct plan_question *question)
 {
-    struct pool *pool = &process.sink->pool;
+    struct iovec whole = {(void *)question, plan_question_size(question)};
+    uint64_t offset = pool_add_block(pool, POOL_BLOCK_UNWRITTEN, 0, &whole, 1);
+    return offset ? question_ask(pool, QUESTION_PLAN, offset) : -ENOSPC;
+}
+
+/* A plan is code, so it comes from the board. What the pool says only picks the message. */
+static const char *find_reply(struct module *file, struct iovec *reply)
+{
+    struct sink *sink = process.sink;
     const struct live_code *code = &file->code;
-    if (!pool_has_recorder(pool))
+    if (!pool_has_recorder(&sink->pool))
         return "that takes the recorder; put this version's `luge` on PATH, and allow the program "
                "to run it";
+    if (!sink->board.bytes)
+        return "no descriptor was left for the recorder's plans; raise `ulimit -n`";
+    /* In another pid namespace, our pid leads the recorder to a stranger's files. That does no harm
+     * if it can check the file. */
+    bool gives_pid = file->file_id.inode || sink->pid_space == SPACE_HOME;
     struct plan_question question = {
-        plan_identity(code->segments, code->segment_count, notes_in_memory, (void *)code->base)};
-    const struct iovec parts[] = {{&question, sizeof question}, {(void *)path, strlen(path)}};
-    uint64_t key = hash_bytes(~question.identity, path, strlen(path)) | 1;
-    uint64_t offset = pool_find_block(pool, key).offset;
-    if (!offset)
-        offset = pool_add_block(pool, POOL_BLOCK_UNWRITTEN, key, parts, 2);
-    int64_t answer = offset ? question_ask(pool, QUESTION_PLAN, offset) : -ENOSPC;
-    struct block_view block = pool_block_at(pool, answer > 0 ? (uint64_t)answer : 0);
-    if (answer <= 0 || block.size <= sizeof(struct plan_reply))
-        return answer == -ENOSPC ? "the recording has no room for its plan; free some disk space"
-                                 : "the recorder gave no plan";
-    if (!(*reply = malloc(block.size + 1UL)))
-        return "out of memory";
-    *(char *)mempcpy(*reply, block.payload, *size = block.size) = '\0';
-    return NULL;
+        plan_identity(code->segments, code->segment_count, notes_in_memory, (void *)code->base),
+        file->file_id, gives_pid ? (uint64_t)sink->pid : 0, ""};
+    snprintf(question.path, sizeof question.path, "%s", real_path(file));
+    size_t size = plan_question_size_on_board(&question);
+    if ((*reply = board_find(&sink->board, &question, size)).iov_base)
+        return NULL;
+    int64_t answer = ask(&sink->pool, &question);
+    if ((*reply = board_find(&sink->board, &question, size)).iov_base)
+        return NULL;
+    return answer == -ENOENT   ? "its file was replaced, or the recorder may not read it"
+           : answer == -EPIPE  ? "the planner crashed on it, or ran out of memory or time"
+           : answer == -ENOSPC ? "the recording has no room for its plan; free some disk space or "
+                                 "memory, or raise `ulimit -f`"
+                               : "the recorder gave no plan";
 }
 
 const char *detoured_read(struct module *module, struct module *file)
@@ -102,17 +115,17 @@ const char *detoured_read(struct module *module, struct module *file)
         return "out of memory";
     if (live_segment_at(&file->code, (uintptr_t)detoured_read, PT_LOAD))
         return "Luge is linked into it; link it with libluge.so";
-    char *reply = NULL;
-    size_t size, head = sizeof(struct plan_reply);
-    const char *failure = ask(file, real_path(file), &reply, &size);
-    if (failure)
-        return failure;
-    struct code_pages pages = {file->code.base, file->code.segments, file->code.segment_count,
-                               file->map.has_bti};
-    failure = ((struct plan_reply *)reply)->has_plan
-                  ? detours_open(&module->code, &module->map, pages, reply + head, size - head)
-                  : strncpy(reason, reply + head, sizeof reason - 1);
-    free(reply);
+    struct iovec found;
+    const char *failure = find_reply(file, &found);
+    if (!failure) {
+        const struct plan_reply *reply = found.iov_base;
+        struct code_pages pages = {file->code.base, file->code.segments, file->code.segment_count,
+                                   file->map.has_bti};
+        failure = reply->has_plan ? detours_open(&module->code, &module->map, pages, reply + 1,
+                                                 found.iov_len - sizeof *reply)
+                                  : strncpy(reason, (const char *)(reply + 1), sizeof reason - 1);
+    }
+    board_shrink(&process.sink->board);
     return failure;
 }
 

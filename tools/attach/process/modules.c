@@ -21,13 +21,13 @@ static uint64_t auxiliary_value(uint64_t type)
     return 0;
 }
 
-static Elf *open_if_same(struct text *path, const struct mapping *mapping)
+static Elf *open_if_same(struct text *path, struct module *module)
 {
-    struct stat file;
-    int fd =
-        !stat(text_string(path), &file) && S_ISREG(file.st_mode) && file.st_ino == mapping->inode
-            ? open(path->start, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
-            : -1;
+    struct stat *file = &module->file;
+    int fd = !stat(text_string(path), file) && S_ISREG(file->st_mode) &&
+                     file->st_ino == module->first->inode
+                 ? open(path->start, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+                 : -1;
     path->size = 0;
     if (fd < 0)
         return NULL;
@@ -53,18 +53,18 @@ static Elf *copy_from_memory(const struct module *module)
     return elf_memory(image, size);
 }
 
-static Elf *open_file(const struct module *module)
+static Elf *open_file(struct module *module)
 {
     const struct mapping *first = module->first;
     struct text path = {0};
     text_format(&path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, target.tid, first->start,
                 first->end);
-    Elf *elf = open_if_same(&path, first);
+    Elf *elf = open_if_same(&path, module);
     for (int way = 0; !elf && way < 3; way++) {
         if (way < 2)
             text_format(&path, "/proc/%d/%s", target.tid, way ? "exe" : "root");
         text_put(&path, way == 1 ? "" : first->path);
-        elf = open_if_same(&path, first);
+        elf = open_if_same(&path, module);
     }
     text_free(&path);
     return elf ? elf : copy_from_memory(module);

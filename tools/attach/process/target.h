@@ -6,6 +6,7 @@
 #include "tools/base/text.h"
 
 #include <elfutils/libdwfl.h>
+#include <sys/stat.h>
 
 /* X(name) for each function that we call, or that tells something of the process. */
 /* clang-format off */
@@ -34,6 +35,7 @@ struct module {
     enum module_kind kind;
     Dwfl_Module *unwinding;
     Elf *elf; /* NULL if it is no ELF file. */
+    struct stat file;
     uint64_t bias;
 };
 
