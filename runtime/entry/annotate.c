@@ -9,7 +9,7 @@
 INLINE struct payload detail_of(const char *text)
 {
     return (struct payload){
-        FDR_CUSTOM_EVENT, FDR_PAYLOAD_DETAIL, 0, text, NULL, text ? strlen(text) : 0, 0};
+        FDR_CUSTOM_EVENT, FDR_PAYLOAD_DETAIL, 0, text, NULL, text ? untraced_strlen(text) : 0, 0};
 }
 
 /* In these, `block` is the number of a block's scope, or 0 for one that luge_end() ends. */
@@ -121,12 +121,13 @@ void luge_mark(const char *name, const char *detail)
         return;
     name = name ? name : "";
     record_payload(&(struct payload){FDR_CUSTOM_EVENT, FDR_PAYLOAD_MARK, 0, name, detail,
-                                     strlen(name) + 1, detail ? strlen(detail) : 0});
+                                     untraced_strlen(name) + 1,
+                                     detail ? untraced_strlen(detail) : 0});
 }
 
 void luge_counter(const char *name, int64_t value)
 {
     if (is_worth_recording())
         record_payload(&(struct payload){FDR_CUSTOM_EVENT, FDR_PAYLOAD_COUNTER, 0, &value, name,
-                                         sizeof value, name ? strlen(name) : 0});
+                                         sizeof value, name ? untraced_strlen(name) : 0});
 }

@@ -4,8 +4,8 @@
 #define RUNTIME_EVENT_PAYLOAD_H
 
 #include "runtime/event/step.h"
+#include "runtime/event/untraced.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 /* Its bytes are the head and then the tail. */
@@ -43,9 +43,9 @@ INLINE void step_write_payload(struct step *step, const struct payload *payload,
     char *bytes = (char *)(event + 1);
     *bytes = '\0';
     if (head)
-        memcpy(bytes, payload->head, head);
+        untraced_memcpy(bytes, payload->head, head);
     if (tail)
-        memcpy(bytes + head, payload->tail, tail);
+        untraced_memcpy(bytes + head, payload->tail, tail);
 }
 
 #endif

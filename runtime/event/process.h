@@ -40,6 +40,7 @@ struct process {
     _Atomic bool diverted; /* Sleds go to the program's handlers. */
     _Atomic bool sampling;
     _Atomic bool has_fibers;              /* An event sets it, for good. */
+    _Atomic bool has_detours;             /* So the C library may be patched. It stays set. */
     _Atomic bool keeps_arguments;         /* A call that logs one is kept, however short it is. */
     _Atomic bool *repeats;                /* By id: its entry sled may lie in a loop. */
     _Atomic uint64_t slow_child_ticks;    /* A slow call keeps its children that last so long. */

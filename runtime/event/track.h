@@ -134,6 +134,7 @@ struct self {
     bool ending;                  /* The thread's destructors are running. */
     uint8_t
         vforked; /* For this many events, a vfork child may be running on this thread's memory. */
+    bool is_in_fork;   /* Between fork's handlers, where a patched C library makes events. */
     bool has_switched; /* swapcontext() has run since the last event. */
     const volatile uint32_t *cpu;
     struct track *current, *home, *vfork_child, *idle_fiber;
@@ -180,7 +181,8 @@ static inline struct track *track_current(void)
 
 static inline void track_show_current(void)
 {
-    bool is_ready = self.current && !self.ending && !self.vforked && !self.has_switched;
+    bool is_ready =
+        self.current && !self.ending && !self.vforked && !self.is_in_fork && !self.has_switched;
     self.track = is_ready ? self.current : &no_track;
     if (!is_ready || self.current == self.home)
         return;

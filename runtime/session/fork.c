@@ -126,6 +126,7 @@ static int prepare(void *unused)
     if (self.level && self.current && PEEK(process.recording))
         record_as_own_work(&(struct event){.kind = EVENT_NOTHING});
     lock_before_fork();
+    self.is_in_fork = process.has_detours;
     return 0;
 }
 
@@ -134,9 +135,16 @@ static void before_fork(void)
     own_work(prepare, NULL);
 }
 
+static void in_parent(void)
+{
+    self.is_in_fork = false;
+    lock_after_fork();
+}
+
 static int leave_parent(void *unused)
 {
     (void)unused;
+    self.is_in_fork = false;
     struct session *session = session_running();
     /* The handler of another library may have recorded here already. */
     if (session && session->sink.pid == getpid()) {
@@ -161,12 +169,12 @@ static int leave_parent(void *unused)
 static void in_child(void)
 {
     own_work(leave_parent, NULL);
-    /* A static program has no import of fork() to redirect. */
-    if (!modules_can_be_hooked())
+    /* A static program has no import of fork() to redirect, and no detours. */
+    if (!process.has_detours && !modules_can_be_hooked())
         service_follow_fork();
 }
 
 void fork_watch(void)
 {
-    pthread_atfork(before_fork, lock_after_fork, in_child);
+    pthread_atfork(before_fork, in_parent, in_child);
 }

@@ -4,6 +4,7 @@
 #include "fdr/protocol/orders.h"
 #include "runtime/event/own_work.h"
 #include "runtime/event/track.h"
+#include "runtime/event/untraced.h"
 #include "runtime/os/loader.h"
 #include "runtime/os/notice.h"
 #include "runtime/os/sanitizers.h"
@@ -174,7 +175,7 @@ void service_start(void)
 
 void service_follow_fork(void)
 {
-    if (owner && owner != getpid() && is_needed() && *process.epoch >= EPOCH_FIRST)
+    if (owner && owner != untraced_getpid() && is_needed() && *process.epoch >= EPOCH_FIRST)
         own_work(launch, NULL);
 }
 
@@ -192,7 +193,7 @@ static int wait_for_end(void *unused)
 
 void service_wait_for_end(void)
 {
-    if (owner == getpid() && !self.muted)
+    if (owner == untraced_getpid() && !self.muted)
         own_work(wait_for_end, NULL);
 }
 
@@ -211,7 +212,7 @@ static int end_with_main_thread(void *unused)
 void service_main_thread_ends(void)
 {
     notice_is_unexpected = true;
-    if (thread_count || owner != getpid())
+    if (thread_count || owner != untraced_getpid())
         return;
     locked_call(end_with_main_thread, NULL);
     service_wait_for_end();

@@ -3,6 +3,7 @@
 #include "fdr/base/hash.h"
 #include "runtime/event/own_work.h"
 #include "runtime/event/track.h"
+#include "runtime/event/untraced.h"
 #include "runtime/os/memory.h"
 #include "runtime/sites/ids.h"
 #include "runtime/sites/watch.h"
@@ -60,8 +61,8 @@ void scopes_after_fork(void)
 static const struct scope_name *_Atomic *slot_for(const char *text)
 {
     const struct scope_name *name;
-    size_t at = hash_bytes(0, text, strnlen(text, NAME_SIZE_MAX));
-    while ((name = slots[at %= SLOTS]) && strncmp(name->text, text, NAME_SIZE_MAX) != 0)
+    size_t at = hash_bytes(0, text, untraced_strnlen(text, NAME_SIZE_MAX));
+    while ((name = slots[at %= SLOTS]) && !untraced_is_equal(name->text, text, NAME_SIZE_MAX))
         at++;
     return &slots[at];
 }
@@ -115,7 +116,7 @@ uint32_t scopes_id(const char *text)
 {
     const struct scope_name *_Atomic *place = &recent[hash_word(0, (uintptr_t)text) % RECENT];
     const struct scope_name *name = atomic_load_explicit(place, memory_order_acquire);
-    if (UNLIKELY(!name || strcmp(name->text, text) != 0))
+    if (UNLIKELY(!name || !untraced_is_equal(name->text, text, NAME_SIZE_MAX)))
         atomic_store_explicit(place, name = find(text), memory_order_release);
     return name ? name->id : 0;
 }

@@ -55,7 +55,7 @@ static void report(struct module *module, const char *failure)
     module->refusals_told = code->refused;
     if (code->stuck > module->stuck_told)
         warning("%u functions of %s stay off: their detours can go in only while the process has "
-                "one thread; ask for them from its start",
+                "one thread; start sooner, if need be with off=1, or use `luge attach`",
                 code->stuck - module->stuck_told, module->path);
     module->stuck_told = code->stuck;
     if (module->trouble_told || !(failure || code->event_refusal || code->disturbed))

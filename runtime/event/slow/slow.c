@@ -291,6 +291,9 @@ int record_as_own_work(void *event)
 {
     if (pthread_equal(pthread_self(), process.starting_thread))
         return 0;
+    /* Emulators and some sandboxes do not wipe the epoch. */
+    if (self.is_in_fork && thread_is_vfork_child())
+        *process.epoch = EPOCH_FORKED;
     process_adopt_fork();
     struct track *track = thread_track(event);
     bool has_ended = record_on_track(track, event);

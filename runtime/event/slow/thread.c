@@ -5,6 +5,7 @@
 #include "runtime/event/slow/shadow.h"
 #include "runtime/event/stacks/fibers.h"
 #include "runtime/event/stacks/switch.h"
+#include "runtime/event/untraced.h"
 
 #include <linux/rseq.h>
 #include <pthread.h>
@@ -70,7 +71,7 @@ void thread_meet(void)
 bool thread_is_vfork_child(void)
 {
     struct sink *sink = sink_hold();
-    bool other = sink && sink->pid != getpid();
+    bool other = sink && sink->pid != untraced_getpid();
     sink_drop(sink);
     return other;
 }
@@ -82,11 +83,22 @@ static struct track *vfork_child_track(void)
     return self.vfork_child ? self.vfork_child : (self.vfork_child = new_thread_track());
 }
 
+/* posix_spawn(), and with it system() and popen(), starts a child like vfork's on a stack of its
+ * own. That child runs only the C library's code. */
+static bool is_spawned_child(const struct event *event)
+{
+    return PEEK(process.has_detours) && event->frame &&
+           (!self.home || track_key(self.home, event->frame) < self.home->lowest_key) &&
+           thread_is_vfork_child();
+}
+
 struct track *thread_track(const struct event *event)
 {
     self.current = track_current();
     if (!self.cpu)
         thread_meet();
+    if (!self.vforked && is_spawned_child(event))
+        self.vforked = 1;
     if (self.vforked && thread_is_vfork_child())
         return vfork_child_track();
     self.vforked -= self.vforked > 0;
@@ -149,7 +161,7 @@ static int release_all(void *unused)
 static void end_thread(void *unused)
 {
     own_work(release_all, unused);
-    if (process.session && gettid() == getpid())
+    if (process.session && syscall(SYS_gettid) == untraced_getpid())
         process.session->end_main_thread();
 }
 

@@ -115,6 +115,7 @@ const char *detoured_read(struct module *module, struct module *file)
         return "out of memory";
     if (live_segment_at(&file->code, (uintptr_t)detoured_read, PT_LOAD))
         return "Luge is linked into it; link it with libluge.so";
+    process.has_detours = true;
     struct iovec found;
     const char *failure = find_reply(file, &found);
     if (!failure) {

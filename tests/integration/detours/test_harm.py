@@ -74,10 +74,7 @@ def test_destructors_run_when_unwinding_starts_in_a_stub(unharmed, port, scenari
 
 def test_the_c_library_can_be_patched(unharmed, port):
     """Luge's own calls of it are not recorded."""
-    # qemu ignores MADV_WIPEONFORK, by which a child is noticed before fork() has returned.
-    trace = unharmed(port).trace(
-        "uses_the_library", "" if port.emulated else "forks", options="patch=*"
-    )
+    trace = unharmed(port).trace("uses_the_library", options="patch=*")
     main = trace.only("tail").pid
     ours = [call for call in trace.calls if call.pid == main]
     assert len([call for call in ours if call.name == "leaf"]) == 3
@@ -93,6 +90,18 @@ def test_the_c_library_can_be_patched(unharmed, port):
     }
     assert not [c.path for c in ours if c.name in own and "uses_the_library" in c.parent.name]
     assert not trace.losses
+    # The children of system() and popen() have pids of their own.
+    children = {call.pid for call in trace.calls if re.fullmatch(r"(__GI_)?_*execve", call.name)}
+    assert len(children) == 2 and main not in children
+
+
+def test_annotations_call_nothing_of_a_patched_c_library(build, port):
+    trace = build(port, SOURCES / "annotated.c", "-Wl,-z,now").trace(
+        "annotates", options="patch=libc"
+    )
+    inside = {call.name for call in trace.calls if "/annotate/" in call.path}
+    assert inside == {"outer", "inner", "a longer name"}
+    assert trace.counts["outer"] == 300 and trace.counts["a longer name"] == 300
 
 
 def test_a_program_keeps_its_signal_handlers():

@@ -1,6 +1,7 @@
 """Which files and functions `patch` picks, and switching them while the program runs."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,18 @@ def plugin(target):
 def test_functions_are_switched_while_threads_run_them(switched):
     trace = switched.trace("toggles", options="patch=plain off=1 ring=1M")
     assert trace.counts["rare"] == 1 and not trace.other["lost_calls"]
+
+
+def test_a_start_among_running_threads_counts_what_stays_off(switched):
+    library = switched.target.build_folder / "runtime/libluge.so.0"
+    variable = "QEMU_SET_ENV" if switched.target.emulated else "LD_PRELOAD"
+    value = f"LD_PRELOAD={library}" if switched.target.emulated else str(library)
+    options = f"output={LOG} patch=plain:hot patch=plain:outer patch=plain:rare"
+    trace = switched.trace("starts_late", options, how="self", env={variable: value})
+    missing = {"hot", "outer", "rare"} - set(trace.counts)
+    assert bool(missing) == (switched.target.cpu == "x86_64")
+    for text in trace.stderr, luge("report").stderr:
+        assert sum(map(int, re.findall(r"(\d+) functions of \S+ stay off", text))) == len(missing)
 
 
 def test_what_the_budget_drops_is_as_it_was_built(switched):

@@ -95,3 +95,13 @@ SCENARIO(generates_code)
     ((void (*)(void))code)();
     rare();
 }
+
+SCENARIO(starts_late)
+{
+    int (*start)(const char *) = dlsym(RTLD_DEFAULT, "luge_start");
+    start_workers(1, step);
+    EXPECT(start && !start(argument));
+    stop_workers();
+    step();
+    rare();
+}

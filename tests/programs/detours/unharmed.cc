@@ -189,6 +189,8 @@ static void start_processes(void)
         _exit(0);
     await(child);
     EXPECT(system("exit 3") == 3 << 8);
+    FILE *pipe = popen("echo a", "r");
+    EXPECT(pipe && fgetc(pipe) == 'a' && fgetc(pipe) == '\n' && !pclose(pipe));
 }
 
 /* The C library's own ways to leave a function, or to return from one twice. */
@@ -209,8 +211,7 @@ SCENARIO(uses_the_library)
     }
     run_threads(3, end_early);
     EXPECT(destroyed == 3);
-    if (given("forks"))
-        start_processes();
+    start_processes();
     errno = EDOM;
     REPEAT(20000) {
         char *volatile copy = strdup(UNKNOWN("text"));
