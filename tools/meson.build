@@ -68,8 +68,9 @@ tool_sources += files(
   'recorder/plans.c',
   'recorder/processes.c',
   'recorder/recorder.c',
-  'recorder/saver.c',
   'recorder/sweep.c',
+  'recorder/triggers/saver.c',
+  'recorder/triggers/usual.c',
 )
 tool_sources += files(
   'attach/agent.c',
@@ -135,11 +136,13 @@ tool_sources += files(
   'trace/place.c',
   'trace/records.c',
   'trace/request.c',
+  'trace/trigger.c',
   'trace/wall_clock.c',
   'trace/warnings.c',
   'trace/yaml_input.c',
 )
 tool_sources += files(
+  'stats/call_tree.c',
   'stats/comparison.c',
   'stats/percentiles.c',
   'stats/profile.c',

@@ -23,6 +23,8 @@ enum fdr_block_type {
     FDR_BLOCK_UNTIMED = FDR_BLOCK_TYPE('F', 'A', 'S', 'T'),
     FDR_BLOCK_LAYOUT = FDR_BLOCK_TYPE('V', 'A', 'L', 'S'), /* See values.h. */
     FDR_BLOCK_TRIGGER = FDR_BLOCK_TYPE('T', 'R', 'I', 'G'),
+    FDR_BLOCK_OUTLINE = FDR_BLOCK_TYPE('O', 'U', 'T', 'L'),
+    FDR_BLOCK_USUAL = FDR_BLOCK_TYPE('U', 'S', 'U', 'L'),
     FDR_BLOCK_WARNING = FDR_BLOCK_TYPE('W', 'A', 'R', 'N'),
     FDR_BLOCK_DEATH = FDR_BLOCK_TYPE('D', 'I', 'E', 'D'),
     FDR_BLOCK_SUMMARY = FDR_BLOCK_TYPE('D', 'O', 'N', 'E'),
@@ -115,6 +117,23 @@ struct FDR_PACKED fdr_trigger_block {
     uint32_t image;
     uint32_t id;
     uint32_t thread_serial;
+};
+
+/* An outline block holds the uint64_t ticks until which the log has only the slow call's longest
+ * children, since the call outgrew the ring. */
+
+/* The calls of the slow call's function that came before it. Nodes follow, which sum those up to
+ * the 90th percentile by their path; the first is the function itself. */
+struct FDR_PACKED fdr_usual_block {
+    uint64_t count;
+    uint64_t median_ticks;
+};
+
+struct FDR_PACKED fdr_usual_node {
+    uint32_t parent; /* An earlier node. */
+    uint32_t id;     /* All ones for several functions together. */
+    uint64_t calls;
+    uint64_t self_ticks, blocked_ticks;
 };
 
 /* A warning block holds text alone: something that went untraced, and why. */

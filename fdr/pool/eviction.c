@@ -11,6 +11,9 @@ enum { SHARE_PROBES = 64, FEW_TRACKS = 8 };
  * are idle, and for calls that a trigger watches. The first two leave a busy track over 3/4. */
 enum { HELD_PART = 8, LAST_CALLS_PART = 12, WATCHED_PART = 2 };
 
+/* A watched call's first chunk has its arguments, and those just before have the usual calls. */
+enum { FIRST_CHUNKS = 8, FIRST_CHUNKS_PART = 32 };
+
 bool pool_is_crowded(const struct pool *pool)
 {
     uint32_t count = pool->shape.chunk_count;
@@ -109,6 +112,18 @@ static bool borrow(const struct pool *pool, _Atomic int64_t *debt, int64_t part)
     return true;
 }
 
+/* Whether the chunk is among the first or the newest of its track's watched call. */
+static bool is_watched(const struct pool *pool, const struct pool_share *share,
+                       const struct pool_chunk *chunk, uint32_t rank)
+{
+    uint32_t count = pool->shape.chunk_count, first = MIN(count / FIRST_CHUNKS_PART, FIRST_CHUNKS);
+    uint32_t number = PEEK(chunk->number);
+    return (uint16_t)(PEEK(share->watched_from) - number) < first ||
+           (uint16_t)(PEEK(share->newest_watched_from) - number) < first ||
+           (PEEK(chunk->sealed_ticks) >= PEEK(share->watched_since) &&
+            rank < count / WATCHED_PART - first);
+}
+
 bool eviction_spares(struct pool *pool, const struct pool_chunk *chunk,
                      const struct pool_claim *claim)
 {
@@ -121,8 +136,7 @@ bool eviction_spares(struct pool *pool, const struct pool_chunk *chunk,
     if ((runs && rank < size) || eviction_is_on_hold(pool, chunk) ||
         was_just_shared(pool, chunk, claimer_is_busy))
         return true;
-    if (runs && watched_since && PEEK(chunk->sealed_ticks) >= watched_since &&
-        rank < pool->shape.chunk_count / WATCHED_PART)
+    if (runs && watched_since && is_watched(pool, share, chunk, rank))
         /* Until a slow call is saved, its history goes before all else. */
         return PEEK(eviction->holds[HOLD_FOR_SLOW_CALL]) ||
                borrow(pool, &eviction->watched_debt, WATCHED_PART);
@@ -141,11 +155,16 @@ void eviction_pay_debts(struct pool *pool)
         eviction->last_calls_debt--;
 }
 
-void pool_watch(struct pool *pool, uint32_t serial, uint64_t ticks)
+void pool_watch(struct pool *pool, uint32_t serial, uint64_t ticks, bool has_new_call)
 {
     struct pool_share *share = eviction_find_share(pool, serial, ticks);
-    if (share)
-        share->watched_since = ticks;
+    if (!share)
+        return;
+    if (has_new_call)
+        share->newest_watched_from = (uint16_t)share->newest;
+    if (share->watched_since != ticks)
+        share->watched_from = share->newest_watched_from;
+    share->watched_since = ticks;
 }
 
 void pool_hold_newest(struct pool *pool, enum hold_reason reason, bool hold)

@@ -18,8 +18,9 @@ struct pool_claim {
 /* Whether so many chunks are held that idle tracks should give theirs up. */
 bool pool_is_crowded(const struct pool *pool);
 
-/* Asks eviction to spare the track's records from `ticks` on; 0 lifts that. */
-void pool_watch(struct pool *pool, uint32_t serial, uint64_t ticks);
+/* Asks eviction to spare the track's records from `ticks` on; 0 lifts that. `has_new_call` says
+ * that a watched call has begun in the track's newest chunk, and is still open. */
+void pool_watch(struct pool *pool, uint32_t serial, uint64_t ticks, bool has_new_call);
 
 /* Asks it to spare the held chunks and the newest quarter of the ring; or lifts that. */
 void pool_hold_newest(struct pool *pool, enum hold_reason reason, bool hold);

@@ -195,6 +195,9 @@ struct pool_share {
         _Atomic uint64_t ended_as;      /* Once it has ended: `long_tracks_ended` then. */
     };
     _Atomic uint32_t image;
+    /* The low bits of the numbers of the chunks in which that call began, and the newest watched
+     * one. They differ while the first waits to be saved. */
+    _Atomic uint16_t watched_from, newest_watched_from;
 };
 
 enum { POOL_SHARES = 1024 };

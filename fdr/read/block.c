@@ -24,6 +24,8 @@ static const struct shape {
     {FDR_BLOCK_BUDGET, sizeof(struct fdr_budget_block), false, false},
     {FDR_BLOCK_LAYOUT, sizeof(struct fdr_layout_block), true, false},
     {FDR_BLOCK_TRIGGER, sizeof(struct fdr_trigger_block), false, true},
+    {FDR_BLOCK_OUTLINE, sizeof(uint64_t), false, true},
+    {FDR_BLOCK_USUAL, sizeof(struct fdr_usual_block), true, true},
     {FDR_BLOCK_WARNING, 0, true, false},
     {FDR_BLOCK_DEATH, 1, false, true},
     {FDR_BLOCK_SUMMARY, sizeof(struct fdr_summary_block), false, true},

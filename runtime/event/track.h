@@ -99,7 +99,8 @@ struct track {
     uint64_t renamed_after; /* When to read the thread's name again. */
     uint32_t logged_depth;  /* The depth at its end. */
     uint32_t sequence, chunk_count;
-    uint64_t fired_since;                /* The start of its slow call that waits to be saved. */
+    uint64_t fired_since;   /* The start of its slow call that waits to be saved. */
+    uint64_t watched_start; /* That of the watched call that was open at its last seal. */
     struct slow_children *slow_children; /* Of the watched call that is open; see trigger.c. */
     struct fdr_thread identity;
     bool is_fiber; /* Or a lane, which holds spans. */

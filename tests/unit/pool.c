@@ -207,7 +207,7 @@ START_TEST(threads_between_chunks_do_not_swell_their_shares)
         make_calls(serial, 60000);
         give_up_chunk(&threads[serial], false);
     }
-    pool_watch(&pool, 3, ticks);
+    pool_watch(&pool, 3, ticks, true);
     make_calls(3, 40000);
     ck_assert_uint_eq(calls_of(save((struct save_request){0}), 3).count, 40000);
 }
@@ -269,11 +269,11 @@ START_TEST(a_chunk_that_is_sealed_long_after_a_hold_began_is_held)
 START_TEST(a_hold_outlasts_another_threads_flood)
 {
     create(1 << 20, 0);
-    pool_watch(&pool, 1, ticks);
+    pool_watch(&pool, 1, ticks, true);
     make_calls(1, 20000);
     make_calls(2, 500000);
     ck_assert_uint_eq(calls_of(save((struct save_request){0}), 1).count, 20000);
-    pool_watch(&pool, 1, 0);
+    pool_watch(&pool, 1, 0, false);
     make_calls(2, 500000);
     ck_assert_uint_lt(calls_of(save((struct save_request){0}), 1).count, 20000);
 }

@@ -9,7 +9,7 @@
 #include "fdr/protocol/slow_calls.h"
 #include "tools/recorder/answers.h"
 #include "tools/recorder/keeper.h"
-#include "tools/recorder/saver.h"
+#include "tools/recorder/triggers/saver.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -20,11 +20,35 @@ bool outline_fits(const struct slow_call *slow, struct outline_end end)
     return is_open_at(&call, end);
 }
 
-static void write_entry(struct fdr_writer *writer, const struct slow_child *call)
+/* What follows the call's entry, if the ring still has that; else nothing. */
+static struct pool_piece after_entry(const struct slow_child *call, struct outline_end end,
+                                     struct fdr_record *entry)
 {
+    for (const struct pool_piece *piece = end.older; piece < end.older_end; piece++) {
+        if (piece->segment->last_ticks < call->start_ticks)
+            continue;
+        for (struct pool_piece rest = *piece;
+             piece_take(&rest, entry) && entry->ticks <= call->start_ticks;)
+            if (record_enters(entry) && entry->id == call->id && entry->ticks == call->start_ticks)
+                return rest;
+    }
+    entry->kind = FDR_ENTER;
+    return (struct pool_piece){0};
+}
+
+static void write_entry(struct fdr_writer *writer, const struct slow_child *call,
+                        struct outline_end end)
+{
+    struct fdr_record found;
+    struct pool_piece values = after_entry(call, end, &found);
     struct timed_record record = {fdr_note(call->start_ticks, FDR_NOTE_NONE, 0),
-                                  fdr_function(call->id, FDR_ENTER, 0)};
+                                  fdr_function(call->id, found.kind, 0)};
     fdr_write_records(writer, &record, sizeof record);
+    for (const uint8_t *at = values.records;
+         values.size && piece_take(&values, &found) &&
+         (found.type == FDR_CUSTOM_EVENT || found.type == FDR_CALL_ARGUMENT);
+         at = values.records)
+        fdr_write_records(writer, at, (size_t)(values.records - at));
 }
 
 static void write_exit(struct fdr_writer *writer, const struct slow_child *call)
@@ -63,14 +87,14 @@ uint32_t outline_write(struct fdr_writer *writer, const struct slow_call *slow,
     struct slow_child open[SLOW_CHILDREN + 1] = {as_child(slow)}, *top = open;
     uint64_t ticks = top->start_ticks;
     uint32_t calls = 1, taken = 0;
-    write_entry(writer, top);
+    write_entry(writer, top, end);
     for (;;) {
         const struct slow_child *child = next_child(slow, top, ticks, end, &taken);
         if (child) {
             if (child->end_ticks >= end.ticks)
                 write_jump_if_any(writer, child->start_ticks, end.open_ids[top->depth]);
             *++top = *child;
-            write_entry(writer, child);
+            write_entry(writer, child, end);
             ticks = child->start_ticks;
             calls++;
         } else if (top->end_ticks < end.ticks) {

@@ -1,15 +1,17 @@
 /* The early part of a slow call that has outgrown the ring. All that is known of it is when the
- * call and its slow children began and ended. Async-signal-safe. */
+ * call and its slow children began and ended, and the values of the first. Async-signal-safe. */
 #ifndef FDR_POOL_LOG_OUTLINE_H
 #define FDR_POOL_LOG_OUTLINE_H
 
 #include "fdr/pool/log/save.h"
+#include "fdr/pool/walk.h"
 
 /* Where the ring's records of the call's track begin. */
 struct outline_end {
     uint64_t ticks;
     const uint32_t *open_ids; /* Outermost first. */
     uint32_t depth;
+    const struct pool_piece *older, *older_end; /* The track's pieces from before the gap. */
 };
 
 /* Whether the slow call is open there. */

@@ -13,7 +13,8 @@
 /* One thread's pieces, without a gap. */
 struct history {
     struct pool_piece *first, *end;
-    bool goes_on; /* Beyond the window. */
+    const struct pool_piece *older; /* From here to `first` are those before it. */
+    bool goes_on;                   /* Beyond the window. */
 };
 
 /* The ids of the open calls, outermost first. A segment lists only the outermost, so some are 0. */
@@ -109,7 +110,7 @@ static void leave_out_unreachable_calls(struct history history)
 static struct history next_history(struct pool_piece **at, struct pool_piece *end,
                                    const struct save_request *request, uint64_t *overwritten_calls)
 {
-    struct history history = {*at, *at, false};
+    struct history history = {*at, *at, *at, false};
     uint32_t serial = (*at)->serial;
     for (; *at < end && (*at)->serial == serial; ++*at) {
         struct pool_piece *piece = *at;
@@ -163,12 +164,15 @@ static void abandon_open_calls(struct pool_writer *out, struct history history, 
 }
 
 /* Writes the calls that are open at the track's first record in the window. Returns how many. */
-static uint32_t write_beginning(struct fdr_writer *writer, struct pool_piece edge, uint64_t origin,
+static uint32_t write_beginning(struct fdr_writer *writer, struct history history, uint64_t origin,
                                 const struct save_request *request, const struct stack *stack)
 {
     const struct slow_call *slow = request->slow;
-    struct outline_end end = {edge.ticks, ids_of(stack), stack->depth};
+    struct pool_piece edge = *history.first;
+    struct outline_end end = {edge.ticks, ids_of(stack), stack->depth, history.older,
+                              history.first};
     if (slow && slow->call.thread_serial == edge.serial && outline_fits(slow, end)) {
+        fdr_write_block(writer, FDR_BLOCK_OUTLINE, &end.ticks, sizeof end.ticks);
         edge.ticks = request->since;
         write_thread_start(writer, &edge, origin, end.open_ids, slow->depth);
         fdr_write_thread(writer, &edge.segment->thread, edge.ticks, edge.segment->cpu);
@@ -224,7 +228,7 @@ static bool write_history(struct pool_writer *out, const struct pool *pool, stru
     write_process(out, newest);
     write_thread_name(writer, &newest->thread);
     count_track(totals, &newest->thread);
-    totals->calls += write_beginning(writer, *first, origin, request, stack);
+    totals->calls += write_beginning(writer, history, origin, request, stack);
     for (const struct pool_piece *piece = first; piece <= last; piece++) {
         struct pool_piece changed = *piece;
         stack->failed |= !xray_ids_change(&out->xray_ids, &changed);
@@ -276,6 +280,8 @@ static int write_snapshot(struct pool_writer *out, const struct pool *pool,
     if (request->slow)
         fdr_write_block(&out->writer, FDR_BLOCK_TRIGGER, &request->slow->call,
                         sizeof request->slow->call);
+    if (request->usual_size)
+        fdr_write_block(&out->writer, FDR_BLOCK_USUAL, request->usual, request->usual_size);
     /* What was overwritten before or after a window is not missing from it. */
     if (snapshot->overwritten_until >= request->since && !(is_whole && request->slow))
         overwritten_calls += snapshot->overwritten_calls;

@@ -31,6 +31,8 @@ struct save_request {
     bool recovered;        /* From a ring's file, whose end is unknown. */
     bool died;
     const struct slow_call *slow;
+    const void *usual; /* The payload of its usual block, */
+    size_t usual_size; /* or 0. */
 };
 
 /* Writes what the pool holds to an empty file, as a whole log with one buffer for each track, while

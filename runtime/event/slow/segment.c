@@ -72,7 +72,7 @@ static void seal(struct track *track, enum seal_reason reason)
     if (reason != SEAL_FULL && !watched_since)
         pool_end_share(pool, track->identity.serial);
     else if (is_armed)
-        pool_watch(pool, track->identity.serial, watched_since);
+        pool_watch(pool, track->identity.serial, watched_since, trigger_has_new_call(track));
     if (!track->chunk)
         return;
     if (reason == SEAL_ENDED && !track->is_fiber)

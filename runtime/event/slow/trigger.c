@@ -58,11 +58,23 @@ static uint64_t outermost_watched(const struct track *track, const struct frame 
     return 0;
 }
 
+static uint64_t open_watched(const struct track *track)
+{
+    return outermost_watched(track, PEEK(track->frames) + track_depth(track) + 1);
+}
+
+bool trigger_has_new_call(struct track *track)
+{
+    uint64_t earlier = track->watched_start;
+    track->watched_start = open_watched(track);
+    return track->watched_start && track->watched_start != earlier;
+}
+
 uint64_t trigger_watched_since(const struct track *track)
 {
     if (track->fired_since && slow_calls_are_waiting(&PEEK(track->sink)->pool))
         return track->fired_since;
-    return outermost_watched(track, PEEK(track->frames) + track_depth(track) + 1);
+    return open_watched(track);
 }
 
 static uint64_t length_of(const struct slow_child *child)

@@ -14,6 +14,9 @@ void trigger_disarm(void);
 /* From when on a trigger may want the track's records; or 0. */
 uint64_t trigger_watched_since(const struct track *track);
 
+/* Whether a watched call has begun since this was last asked, and is still open. */
+bool trigger_has_new_call(struct track *track);
+
 /* Tells of a call that has ended. If it was slow, saving it is left to the recorder. */
 void trigger_check(struct track *track, const struct frame *frame, uint64_t end,
                    enum child_end how);

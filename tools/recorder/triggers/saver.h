@@ -1,7 +1,7 @@
 /* Saves the slow calls that triggers queue, each as STEM.slow-N.xray. N only rises, also from one
  * run to the next, so a name never comes to mean another call. */
-#ifndef TOOLS_RECORDER_SAVER_H
-#define TOOLS_RECORDER_SAVER_H
+#ifndef TOOLS_RECORDER_TRIGGERS_SAVER_H
+#define TOOLS_RECORDER_TRIGGERS_SAVER_H
 
 #include "tools/recorder/recorder.h"
 
