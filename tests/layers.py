@@ -46,6 +46,7 @@ TOOLS = [
     "tools/attach/",
     "tools/convert/",
     "tools/report/",
+    "tools/why/",
     "tools/view/",
     "tools/xray/",
     "tools/main.c",

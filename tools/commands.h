@@ -15,6 +15,7 @@
     X("info", info_command, "Say what a log holds, and where and when it was recorded")         \
     X("convert", convert_command, "Turn logs into a trace for Perfetto, or into a smaller log") \
     X("report", report_command, "Tabulate the time in each function, or the slowest calls")     \
+    X("why", why_command, "Explain the slow calls")                                             \
     X("replay", replay_command, "Print the calls as an indented tree")                          \
     X("flame", flame_command, "Draw a flame graph")                                             \
     X("view", view_command, "Open a log in the Perfetto UI")                                    \

@@ -182,6 +182,21 @@ tool_sources += files(
   'report/summary.c',
 )
 tool_sources += files(
+  'why/census.c',
+  'why/choose.c',
+  'why/collect.c',
+  'why/command.c',
+  'why/detail.c',
+  'why/guess.c',
+  'why/hints.c',
+  'why/list.c',
+  'why/meanwhile.c',
+  'why/parts.c',
+  'why/rows.c',
+  'why/verdict.c',
+  'why/words.c',
+)
+tool_sources += files(
   'view/server.c',
   'view/view.c',
 )

@@ -73,11 +73,12 @@ bool outcome_triggers(const struct pool *pool, const char *log, char text[OUTCOM
     else if (calls > saved)
         snprintf(text, OUTCOME_SIZE,
                  "%" PRIu64 " slow calls: the %" PRIu64 " slowest are saved as %.300s, and %" PRIu64
-                 " are not; `trigger-files` keeps more",
+                 " are not; `luge why` explains them, and `trigger-files` keeps more",
                  calls, saved, pattern, calls - saved);
     else
-        snprintf(text, OUTCOME_SIZE, "%" PRIu64 " slow call%s saved as %.300s", calls,
-                 calls == 1 ? "" : "s", pattern);
+        snprintf(text, OUTCOME_SIZE,
+                 "%" PRIu64 " slow call%s saved as %.300s; `luge why` explains %s", calls,
+                 calls == 1 ? "" : "s", pattern, calls == 1 ? "it" : "them");
     return true;
 }
 

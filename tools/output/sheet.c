@@ -119,7 +119,9 @@ static void put_data_cell(struct text *text, enum column_kind kind, struct cell 
 {
     if (cell.absent)
         text_put(text, json ? "null" : "");
-    else if (kind == COLUMN_TEXT)
+    else if (kind == COLUMN_JSON && json)
+        text_add(text, cell.text.start, cell.text.size);
+    else if (kind == COLUMN_TEXT || kind == COLUMN_JSON)
         (json ? text_json : text_csv)(text, cell.text);
     else if (kind == COLUMN_LIST)
         put_list(text, cell.text, json);

@@ -22,6 +22,7 @@ enum column_kind {
     COLUMN_PERCENT_CHANGE,
     COLUMN_FLAG,
     COLUMN_TEXT,
+    COLUMN_JSON, /* Text that is JSON already. */
     COLUMN_LIST, /* Zero-terminated strings in a row; in text, a line for each. */
 };
 

@@ -76,6 +76,20 @@ void text_next_command(struct text *text, const char *path)
     text_put(text, " -o trace.json");
 }
 
+/* With a glob for the triggers' files. */
+static void text_why_command(struct text *text, const char *path)
+{
+    char pattern[PATH_MAX];
+    if (!output_name_with(pattern, path, "slow-*"))
+        return;
+    char *star = strrchr(pattern, '*');
+    *star = '\0';
+    text_put(text, "; next: luge why ");
+    text_shell_word(text, *path == '-' ? "./" : "", pattern);
+    text_put(text, "*");
+    text_shell_word(text, "", star + 1);
+}
+
 static void say_nothing_was_recorded(const struct run_outcome *run)
 {
     const char *cause = run->program ? unreached_cause(run->program) : NULL;
@@ -154,7 +168,8 @@ void say_run_outcome(const struct run_outcome *run)
     }
     text_log_totals(&line, &run->totals, run->path);
     text_slowdown(&line, run);
-    text_next_command(&line, run->path);
+    (run->pool->header->outcome.slow_files ? text_why_command : text_next_command)(&line,
+                                                                                   run->path);
     say("%s", text_string(&line));
     text_free(&line);
 }

@@ -26,6 +26,11 @@ static const char *recognize(const struct input *input)
     return NULL;
 }
 
+const char *trace_log_path(const struct trace *trace, uint32_t log)
+{
+    return trace->source->logs[log].path;
+}
+
 bool load_log(struct log *log, const char *path)
 {
     struct input input;

@@ -19,7 +19,7 @@ static const char *flag_moment(const struct flag *flag, const char *text)
 
 void trace_request_complete(struct trace_request *request)
 {
-    if (!request->logs.count)
+    if ((request->names_no_log = !request->logs.count))
         words_add(&request->logs, DEFAULT_OUTPUT);
 }
 

@@ -26,6 +26,7 @@ struct moment {
 /* Zero is the default for all but the logs. */
 struct trace_request {
     struct words logs; /* "-" is standard input. */
+    bool names_no_log; /* So `logs` has the default. */
     const char *instr_map;
     struct words debug_dirs;
     bool no_demangle, full_names;

@@ -194,12 +194,20 @@ struct trace *trace_open(const struct trace_request *request);
 /* May be called any number of times. Shows progress on a terminal. */
 void trace_walk(const struct trace *trace, struct consumer consumer);
 
+/* The same for only the batches that the consumer wants. It is told the times between which a
+ * batch's calls and notes lie. */
+typedef bool batch_filter(void *context, const struct thread *thread, uint64_t start, uint64_t end);
+void trace_walk_some(const struct trace *trace, struct consumer consumer, batch_filter *wants);
+
 /* For each function, whether a glob or @FILE matches it; for free(). Warns, in the name of `flag`,
  * of a glob that matches none. Says why and returns NULL if a file cannot be read. */
 bool *trace_match(struct trace *trace, struct words globs, const char *flag);
 
 /* Lifts the cut by duration, for the walks that follow. */
 void trace_keep_short_calls(const struct trace *trace);
+
+/* As it was given. */
+const char *trace_log_path(const struct trace *trace, uint32_t log);
 
 /* The wall clock at this time of the trace. */
 uint64_t trace_wall_ns(const struct trace *trace, uint64_t time);

@@ -70,14 +70,34 @@ static void take_batch(void *context, size_t job, size_t lane_number)
         walk->consumer.take(walk->consumer.context, &walk->lanes[lane_number].match.batch);
 }
 
+static bool passes(batch_filter *wants, void *context, const struct slice *slice)
+{
+    const struct log_thread *thread = slice->thread;
+    const struct log *log = thread->log;
+    /* A thread's last wait lasts until the log ends. */
+    bool is_last = slice == thread->slices + thread->slice_count - 1;
+    uint64_t end = is_last || orphans_before(slice) ? log->span.end : slice->span.end;
+    for (const struct edge *edge = slice->edges; edge < slice->edges + slice->edge_count; edge++)
+        end = edge->kind == EDGE_ENTRY && edge->end > end ? edge->end : end;
+    done_with_edges(slice);
+    return wants(context, thread->shown, clamp_to(log->span, slice->floor) + log->to_trace_time,
+                 end + log->to_trace_time);
+}
+
 void trace_walk(const struct trace *trace, struct consumer consumer)
+{
+    trace_walk_some(trace, consumer, NULL);
+}
+
+void trace_walk_some(const struct trace *trace, struct consumer consumer, batch_filter *wants)
 {
     const struct trace_source *source = trace->source;
     struct walk walk = {.source = source, .consumer = consumer};
     size_t count = 0;
     for (const struct log *log = source->logs; log < source->logs + source->log_count; log++)
         for (size_t i = 0; i < log->slice_count; i++)
-            if (slice_is_wanted(&log->slices[i]))
+            if (slice_is_wanted(&log->slices[i]) &&
+                (!wants || passes(wants, consumer.context, &log->slices[i])))
                 ARRAY_ADD(walk.slices, count) = &log->slices[i];
     parallel_run(&(struct jobs){count, prepare_batch, take_batch, &walk, "working"});
     for (size_t i = 0; i < PARALLEL_LANES; i++) {

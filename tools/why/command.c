@@ -1,0 +1,152 @@
+/* luge why */
+#include "fdr/base/output.h"
+#include "fdr/protocol/options.h"
+#include "tools/base/array.h"
+#include "tools/base/message.h"
+#include "tools/commands.h"
+#include "tools/why/why.h"
+
+#include <glob.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { DEFAULT_TOP = 10, FUNCTIONS_NAMED = 3 };
+
+static const struct usage usage = {
+    "luge why [LOG...] [OPTIONS]",
+    "Explains slow calls: those that triggers saved, or the slowest of the functions of --only.\n"
+    "Without a LOG it reads luge.slow-*.xray, or else luge.xray.",
+    "  luge why server.slow-*.xray\n"
+    "  luge why luge.xray --only handle_request\n"
+    "  luge why luge.xray --only handle_request --explain 3\n",
+};
+
+static void prefer_triggers_files(struct trace_request *request, glob_t *found)
+{
+    char pattern[PATH_MAX];
+    output_name_with(pattern, DEFAULT_OUTPUT, "slow-*");
+    if (glob(pattern, 0, NULL, found))
+        return;
+    request->logs.count = 0;
+    for (size_t i = 0; i < found->gl_pathc; i++)
+        words_add(&request->logs, found->gl_pathv[i]);
+}
+
+static void say_guess(const struct why *why)
+{
+    struct text names = {0};
+    size_t named = 0;
+    for (uint32_t i = 0; i < why->trace->function_count && named <= FUNCTIONS_NAMED; i++)
+        if (why->wanted[i] && ++named)
+            text_format(&names, "%s%.100s", named > 1 ? ", " : "",
+                        named <= FUNCTIONS_NAMED ? function_word(why, i) : "...");
+    say("no trigger saved this log, so it is a guess that the calls of %s matter; --only GLOB "
+        "chooses others",
+        text_string(&names));
+    text_free(&names);
+}
+
+static void say_what_was_chosen(const struct why *why, bool has_only)
+{
+    const struct trace *trace = why->trace;
+    if (!why->count && why->guesses)
+        say("no function here looks like a request that is made again and again; name one with "
+            "--only GLOB");
+    else if (!why->count)
+        say("there is no such call to explain");
+    else if (why->guesses)
+        say_guess(why);
+    if (!has_only && trace->trigger_count && trace->trigger_count < trace->log_count)
+        say("logs that no trigger saved are passed over: %zu; --only GLOB reads all",
+            trace->log_count - trace->trigger_count);
+}
+
+static void write_text(struct destination *destination, struct why *why,
+                       const struct trace_request *request)
+{
+    const struct trace *trace = why->trace;
+    why->width = request->full_names || request->no_demangle ? 0 : destination_width(destination);
+    if (why->width)
+        why->names = fit_function_names(trace->functions, trace->function_count, NULL);
+    struct text out = {0};
+    text_list(&out, why);
+    text_put(&out, "\n");
+    text_detail(&out, why, why->explained);
+    if (why->count > 1)
+        text_put(&out, "\n--explain N gives this for another line.\n");
+    destination_write(destination, &out);
+    text_free(&out);
+    fitted_names_free(why->names);
+}
+
+static void why_free(struct why *why)
+{
+    for (struct incident *incident = why->incidents; incident < why->incidents + why->count;
+         incident++) {
+        parts_free(&incident->parts);
+        free(incident->path.steps);
+        neighbour_free(&incident->holder);
+        for (size_t i = 0; i < incident->neighbour_count; i++)
+            neighbour_free(&incident->neighbours[i]);
+        free(incident->neighbours);
+    }
+    for (size_t i = 0; why->tallies && i < why->trace->function_count; i++)
+        free(why->tallies[i].slowest);
+    free(why->tallies);
+    statistics_free(&why->statistics);
+    free(why->incidents);
+    free(why->wanted);
+    trace_close(why->trace);
+}
+
+int why_command(int argc, char **argv)
+{
+    struct trace_request request = {.shows_wall_clock = true};
+    struct why why = {0};
+    struct words only = {0};
+    const char *output = NULL;
+    uint64_t explain = 1;
+    int format = SHEET_TEXT;
+    const struct flag flags[] = {
+        {"output o", "FILE", flag_text, &output, "Write here; default: standard output"},
+        {"format f", SHEET_FORMATS, flag_choice, &format, "Default: text"},
+        {"only", "GLOB", flag_words, &only,
+         "Explain the slowest calls of these functions; repeatable"},
+        {"top", "N", flag_positive, &why.top,
+         "At most N calls; default: 10, or all that were saved"},
+        {"explain", "N", flag_positive, &explain,
+         "Compare the call in line N with the usual; default: 1"},
+        {0},
+    };
+    trace_request_parse(&request, argc, argv, &usage, flags);
+    glob_t found = {0};
+    if (request.names_no_log && !only.count)
+        prefer_triggers_files(&request, &found);
+    if (!(why.trace = trace_open(&request)) ||
+        (only.count && !(why.wanted = trace_match(why.trace, only, "only"))))
+        exit(EXIT_FAILURE);
+    if (!why.top)
+        why.top = why.trace->trigger_count && !only.count ? why.trace->trigger_count : DEFAULT_TOP;
+
+    choose_incidents(&why);
+    size_t chosen = why.count;
+    collect_parts(&why);
+    if (why.count < chosen)
+        say("saved calls that a cut or the ring has left nothing of: %zu", chosen - why.count);
+    judge_incidents(&why);
+    say_what_was_chosen(&why, only.count);
+    if (explain > 1 && explain > why.count)
+        fail(EXIT_USAGE, "--explain %" PRIu64 ": the list has only %zu", explain, why.count);
+    why.explained = why.count ? &why.incidents[explain - 1] : NULL;
+    watch_other_threads(&why);
+
+    struct sheet sheet = {.format = format, .destination = destination_open(output, &request)};
+    if (format != SHEET_TEXT)
+        write_rows(&sheet, &why);
+    else if (why.count)
+        write_text(sheet.destination, &why, &request);
+    destination_close(sheet.destination);
+    why_free(&why);
+    globfree(&found);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,92 @@
+/* What the log cannot say of an incident, and the option with which it could. */
+#include "tools/base/human.h"
+#include "tools/trace/records.h"
+#include "tools/why/why.h"
+
+#include <stdlib.h>
+
+static void end_hint(struct text *text, const char *words)
+{
+    text_add(text, words, strlen(words) + 1);
+}
+
+static bool is_nameless(const struct function *function)
+{
+    return function->module && strstr(function->raw_name, "+0x");
+}
+
+static bool was_recorded_with(const struct why *why, const struct incident *incident,
+                              const char *option)
+{
+    const char *block =
+        fdr_find_block(trace_file(why->trace, incident->thread->log), FDR_BLOCK_OPTIONS);
+    return block && strstr(block + sizeof(struct fdr_options_block), option);
+}
+
+static void hint_at_cause(struct text *text, const struct why *why, const struct incident *incident)
+{
+    const struct part *core = &incident->parts.items[incident->path.core];
+    const char *name = function_word(why, core->function);
+    bool is_its_own = core->self - core->self_outlined > (core->time - core->outlined) / 2;
+    bool has_libcalls = was_recorded_with(why, incident, "libcalls=1");
+    if (!incident->thread->has_waits) {
+        end_hint(text, "The log has no waits. A recording with them tells running from waiting.");
+    } else if (incident->cause == CAUSE_PREEMPTED) {
+        end_hint(text, "It waited for a CPU, so its own code is not the cause. Look for a busy "
+                       "thread or process, or for a CPU quota.");
+    } else if (incident->cause == CAUSE_BLOCKED && is_its_own && !has_libcalls) {
+        text_format(text, "--libcalls would name the file, socket or lock that %s", name);
+        end_hint(text, " waited for.");
+    } else if (incident->cause == CAUSE_RUNNING && is_its_own && !core->longest.is_libcall &&
+               core->calls == 1) {
+        text_format(text, "The time is in %s itself, or in untraced code that it calls: %s", name,
+                    has_libcalls ? "" : "--libcalls or ");
+        end_hint(text, "--patch LIBRARY would show more of that.");
+    }
+}
+
+static void hint_at_losses(struct text *text, const struct why *why,
+                           const struct incident *incident)
+{
+    const struct part *root = incident->parts.items;
+    if (root->outlined) {
+        text_put(text, "The call outgrew the ring: of its first ");
+        text_human(text, human_duration, root->outlined, 0);
+        end_hint(text, " only the longest children are known, and the path takes that part to be "
+                       "like the rest. A larger --ring keeps all.");
+    }
+    if (!incident->usual.count)
+        end_hint(text, "The log has too few other calls of it to compare with. Record for longer.");
+    for (size_t i = 0; i < why->trace->function_count; i++) {
+        if (why->trace->functions[i].partial) {
+            end_hint(text, "The budget dropped calls, whose time counts as their callers' own. "
+                           "Without --budget they would show.");
+            return;
+        }
+    }
+}
+
+void text_hints(struct text *text, const struct why *why, const struct incident *incident)
+{
+    const struct function *functions = why->trace->functions, *nameless = NULL;
+    bool has_values = false, is_estimated = false;
+    for (size_t i = 0; i < incident->path.length; i++) {
+        const struct part *step = step_of(&incident->parts, incident->path, i);
+        has_values |= step->longest.values && !step->longest.is_libcall;
+        is_estimated |= step->longest.flags & (CALL_ESTIMATED | CALL_HOLDS_STALL);
+        nameless = is_nameless(&functions[step->function]) ? &functions[step->function] : nameless;
+    }
+    hint_at_cause(text, why, incident);
+    hint_at_losses(text, why, incident);
+    if (is_estimated)
+        end_hint(text, "Some of these times are estimates. Without --fast they are measured.");
+    const struct function *root = &functions[incident->function];
+    if (!has_values && root->module && !is_nameless(root)) {
+        text_format(text, "--args '%s'", root->name);
+        end_hint(text, " would say which request it was.");
+    }
+    if (nameless) {
+        text_format(text, "The debug symbols of %s", basename(nameless->module->path));
+        end_hint(text, " would name all its functions: install them, or give --debug-dir.");
+    }
+}

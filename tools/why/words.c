@@ -1,0 +1,161 @@
+/* What the list and the detail both say. */
+#include "tools/base/human.h"
+#include "tools/why/why.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum { NAME_PART = 3, NAME_WIDTH_LEAST = 30, VALUES_WIDTH = 60, HOLDER_STEPS = 2 };
+
+/* A share below this goes unsaid, unless it is the cause. */
+enum { NOTABLE_PERCENT = 10 };
+
+const char *cause_word(enum cause cause)
+{
+    static const char *const words[] = {NULL, "running", "blocked", "preempted", "faults"};
+    return words[cause];
+}
+
+const char *function_word(const struct why *why, uint32_t function)
+{
+    return function == OTHER_FUNCTIONS ? "(others)" : why->trace->functions[function].name;
+}
+
+static void text_values(struct text *text, const char *values, size_t width)
+{
+    size_t size = strlen(values);
+    /* Not within a UTF-8 character. */
+    for (size = MIN(size, width); (values[size] & 0xc0) == 0x80 && size;)
+        size--;
+    text_add(text, values, size);
+    text_put(text, values[size] ? "...)" : "");
+}
+
+void text_call(struct text *text, const struct why *why, const struct part *part)
+{
+    if (part->function == OTHER_FUNCTIONS)
+        text_put(text, function_word(why, part->function));
+    else
+        text_fitted_label(text, &why->trace->functions[part->function], why->names,
+                          MAX(why->width / NAME_PART, NAME_WIDTH_LEAST));
+    /* Of many calls, the values of one would mislead. */
+    if (part->longest.values && part->longest.end - part->longest.start >= part->time / 2)
+        text_values(text, part->longest.values, why->width ? VALUES_WIDTH : SIZE_MAX);
+}
+
+static void text_step(struct text *text, const struct why *why, const struct parts *parts,
+                      struct path path, size_t step)
+{
+    const struct part *part = step_of(parts, path, step), *root = parts->items;
+    text_call(text, why, part);
+    if (part->calls > parts->items[part->parent].calls &&
+        part->longest.end - part->longest.start < part->time / 2) {
+        text_put(text, " x");
+        text_human(text, human_count, part->calls, 0);
+        text_put(text, lacks_calls(part) ? "+" : "");
+    }
+    if (part->parent == path.core && part->depth)
+        text_format(text, " (%.0f%%)",
+                    100 * ((double)part->time + part->unseen) / (double)root->time);
+}
+
+/* Values say which request it was, and a count where a loop is. */
+static bool tells_much(const struct parts *parts, const struct part *part)
+{
+    return part->longest.values || part->calls > parts->items[part->parent].calls;
+}
+
+void text_path(struct text *text, const struct why *why, const struct parts *parts,
+               struct path path, size_t first, size_t width)
+{
+    enum { LAST_STEPS = 2 };
+    size_t start = text->size;
+    /* The steps before `resume` are left out: at first the plain ones, then all. */
+    for (size_t resume = first + 1, keeps_telling = true;; resume++) {
+        text->size = start;
+        for (size_t i = first, last_shown = first; i < path.length; i++) {
+            if (i > first && i < resume &&
+                !(keeps_telling && tells_much(parts, step_of(parts, path, i))))
+                continue;
+            text_put(text, i == first ? "" : i == last_shown + 1 ? " > " : " > ... > ");
+            text_step(text, why, parts, path, last_shown = i);
+        }
+        bool is_shortest = resume + LAST_STEPS >= path.length;
+        if (text->size - start <= width || (is_shortest && !keeps_telling))
+            return;
+        if (is_shortest) {
+            keeps_telling = false;
+            resume = first;
+        }
+    }
+}
+
+void text_shares(struct text *text, uint64_t time, const struct waits *waits, enum cause first)
+{
+    uint64_t times[] = {[CAUSE_RUNNING] = time_running(time, 0, waits),
+                        [CAUSE_BLOCKED] = waits->blocked,
+                        [CAUSE_PREEMPTED] = waits->preempted};
+    bool is_said[CAUSE_PREEMPTED + 1] = {true};
+    for (const char *comma = "";; comma = ", ", first = CAUSE_UNKNOWN) {
+        enum cause next = CAUSE_UNKNOWN;
+        for (enum cause cause = CAUSE_RUNNING; cause <= CAUSE_PREEMPTED; cause++)
+            if (!is_said[cause] && times[cause] > times[next])
+                next = cause;
+        next = first && first != CAUSE_FAULTS ? first : next;
+        double percent = 100 * (double)times[next] / (double)MAX(time, 1);
+        if (!next || (*comma && percent < NOTABLE_PERCENT))
+            return;
+        text_format(text, "%s%s %.0f%%", comma, cause_word(next), percent);
+        is_said[next] = true;
+    }
+}
+
+void text_thread(struct text *text, const struct thread *thread)
+{
+    text_format(text, "%s %" PRId32 "%s%s", thread_word(thread), thread->tid,
+                *thread->name ? " " : "", thread->name);
+}
+
+void text_whereabouts(struct text *text, const struct why *why, const struct neighbour *neighbour,
+                      size_t steps)
+{
+    struct path path = neighbour->path;
+    if (path.length == 1) {
+        text_put(text, neighbour->parts.count > 1 ? "in various calls" : "outside traced calls");
+        return;
+    }
+    text_put(text, "in ");
+    text_path(text, why, &neighbour->parts, path, path.length - MIN(steps, path.length - 1),
+              SIZE_MAX);
+}
+
+void text_cause(struct text *text, const struct why *why, const struct incident *incident)
+{
+    const struct part *root = incident->parts.items;
+    if (incident->cause == CAUSE_FAULTS) {
+        text_human(text, human_count, root->waits.faults + root->waits.major_faults, 0);
+        text_put(text, root->outlined ? "+ page faults; " : " page faults; ");
+    }
+    if (incident->cause == CAUSE_UNKNOWN)
+        text_put(text, "cause unknown");
+    else
+        text_shares(text, root->time - root->outlined, &root->waits, incident->cause);
+    if (root->outlined && incident->cause)
+        text_format(text, " of the last %.0f%%",
+                    100 * (double)(root->time - root->outlined) / (double)root->time);
+    if (incident->lock_wait)
+        text_format(text, "; held by %" PRId32, incident->lock_wait->holder);
+    if (incident->holder.thread) {
+        text_put(text, " ");
+        text_whereabouts(text, why, &incident->holder, HOLDER_STEPS);
+    }
+}
+
+void end_line(struct text *out, struct text *line)
+{
+    while (line->size && line->start[line->size - 1] == ' ')
+        line->size--;
+    text_printable(out, (struct bytes){line->start, line->size});
+    text_put(out, "\n");
+    line->size = 0;
+}
