@@ -1,4 +1,4 @@
-"""luge report, replay and flame beside llvm-xray and uftrace, on logs of Duktape."""
+"""luge report, why, replay and flame beside llvm-xray and uftrace, on logs of Duktape."""
 
 import json
 
@@ -69,7 +69,7 @@ def bench_beside_uftrace():
 
 def bench_memory():
     record(rounds_for(10**8))
-    for command in COMMANDS:
+    for command in [*COMMANDS, "why", "why --only main"]:
         work = f"Memory of `{command}`, 100 M events"
         yield Row(work, "MiB", peak_mib(ours(command)), "limit", 64, at_most=1)
 
@@ -79,8 +79,18 @@ def bench_distinct_stacks():
     for _ in range(21):
         records = call(1, records) + call(2, records)
     save(luge_log(names(["a", "b"]), buffer(records)), "luge.xray")
+    work = "Memory of `why`, 4 M distinct stacks"
+    yield Row(work, "MiB", peak_mib(ours("why --only a")), "limit", 64, at_most=1)
     work = "Memory of `report --tree`, 4 M distinct stacks"
     yield Row(work, "MiB", peak_mib(ours("report --tree")), "limit", 400, at_most=1)
+
+
+def bench_why():
+    record(rounds_for(10**7))
+    commands = ["why", "why --only duk_hobject_getprop", "why --only main"]
+    report, *timings = (t.wall * 1e3 for t in best(*map(ours, ["report", *commands])))
+    for command, time in zip(commands, timings, strict=True):
+        yield Row(f"`{command}`, 10 M events", "ms", time, "`report`", report, at_most=2)
 
 
 def bench_diff_and_cut():
