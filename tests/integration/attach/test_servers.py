@@ -12,22 +12,12 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from attaching import attach, children, code_of, has_code, rows, wait_until
+from attaching import attach, children, code_of, free_port, has_code, listens, rows, wait_until
 from support import run
 
 pytestmark = pytest.mark.full
 
 ATTACHES = int(os.environ.get("LUGE_TEST_ATTACHES", "3"))
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def listens(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextlib.contextmanager
