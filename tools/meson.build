@@ -120,12 +120,17 @@ tool_sources += missing_names_sources
 value_sources = files('values/decode.c')
 tool_sources += value_sources
 tool_sources += files(
+  'trace/budget.c',
   'trace/calls/cuts.c',
   'trace/calls/edge_store.c',
   'trace/calls/match.c',
+  'trace/calls/matcher.c',
+  'trace/calls/notes.c',
   'trace/calls/stitch.c',
   'trace/calls/survey.c',
+  'trace/calls/untimed.c',
   'trace/calls/walk.c',
+  'trace/calls/weights.c',
   'trace/functions/catalog.c',
   'trace/functions/display_names.c',
   'trace/functions/registry.c',
@@ -144,6 +149,7 @@ tool_sources += files(
 tool_sources += files(
   'stats/call_tree.c',
   'stats/comparison.c',
+  'stats/groups.c',
   'stats/percentiles.c',
   'stats/profile.c',
   'stats/samples.c',
@@ -156,9 +162,11 @@ tool_sources += files(
   'output/gzip.c',
   'output/labels.c',
   'output/sheet.c',
+  'output/waits.c',
   'output/yaml_text.c',
 )
 tool_sources += files(
+  'convert/annotations.c',
   'convert/chrome.c',
   'convert/command.c',
   'convert/luge_blocks.c',
@@ -173,6 +181,7 @@ tool_sources += files(
   'report/flame_svg.c',
   'report/info.c',
   'report/lines.c',
+  'report/marks.c',
   'report/regressions.c',
   'report/replay.c',
   'report/report.c',

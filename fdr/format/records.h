@@ -131,6 +131,12 @@ enum fdr_note {
     FDR_NOTE_BLOCKED,
     FDR_NOTE_FAULTS,       /* It has had COUNT page faults since it last looked, */
     FDR_NOTE_MAJOR_FAULTS, /* and COUNT more that had to read from a disk. */
+    /* Only a log that was made from another has these. COUNT has a bit for each of the next
+     * function records and notes of waits, stalls and faults, lowest first: its time is an
+     * estimate. */
+    FDR_NOTE_ESTIMATES,
+    FDR_NOTE_STALL, /* As long as a wait; it passed in the innermost call or in its untimed callees.
+                     */
 };
 
 /* A jump's note and its tail exit. */

@@ -97,7 +97,8 @@ def model(threads, key):
 
 
 def figures(row):
-    return {key: value for key, value in row.items() if key == "calls" or key.endswith("_ns")}
+    keys = ["calls", "total_ns", "self_ns", "median_ns", "p99_ns", "max_ns"]
+    return {key: row[key] for key in keys}
 
 
 def whole_stack(call, callers):

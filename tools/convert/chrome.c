@@ -1,6 +1,7 @@
 /* Trace Event JSON. docs/converting.md describes what it holds. */
 #include "tools/base/array.h"
 #include "tools/base/digits.h"
+#include "tools/convert/annotations.h"
 #include "tools/convert/convert.h"
 #include "tools/stats/profile.h"
 
@@ -9,7 +10,7 @@
 #include <sys/param.h>
 
 /* Short texts are copied in whole strides, which needs no look at their size. */
-enum { STRIDE = 32, PLACE_SIZE = 3 * STRIDE, CALL_ROOM = 8 * STRIDE };
+enum { STRIDE = 32, PLACE_SIZE = 3 * STRIDE, CALL_ROOM = 9 * STRIDE };
 enum { NS_PER_MILLISECOND = 1000000 };
 
 struct chrome {
@@ -77,53 +78,27 @@ static void end_arguments(struct text *out)
     text_put(out, "}}");
 }
 
-static void add_data(struct text *out, const char *key, const struct note *note)
+static void add_argument(struct text *out, const struct value *value)
 {
-    text_put(out, key);
-    text_json(out, note->data);
-    if (note->cut_from)
-        add_number(out, ",\"cut_from\":", note->cut_from);
+    text_json(out, bytes_of(value->name));
+    text_put(out, ":");
+    text_value_json(out, value);
     text_put(out, ",");
 }
 
-static void add_arguments(struct text *out, const struct batch *batch, const struct call *call,
-                          bool partial)
-{
-    out->size -= strlen("}");
-    text_put(out, ",\"args\":{");
-    for (unsigned i = 0, arguments = 0; i < call->note_count; i++) {
-        const struct note *note = &batch->notes[call->first_note + i];
-        if (note->kind == NOTE_DETAIL) {
-            add_data(out, "\"detail\":", note);
-        } else {
-            add_number(out, "\"arg", arguments++);
-            add_number(out, "\":", note->value);
-            text_put(out, ",");
-        }
-    }
-    if (clipped_side(call))
-        text_format(out, "\"clipped\":\"%s\",", clipped_side(call));
-    if (call->flags & CALL_ABANDONED)
-        text_put(out, "\"abandoned\":true,");
-    if (call->flags & CALL_LOWER_BOUND)
-        text_put(out, "\"lower_bound\":true,");
-    if (partial)
-        text_put(out, "\"partial\":true,");
-    end_arguments(out);
-}
-
 /* Stops behind a call that needs arguments, and returns the next.  */
-static const struct call *add_plain_calls(const struct chrome *chrome, struct text *out,
+static const struct call *add_plain_calls(const struct chrome *chrome, struct batch *batch,
                                           struct place *place, const struct call *call,
                                           const struct call *end)
 {
     const char *heads = chrome->heads.start;
     const struct head *head_of = chrome->head_of;
+    struct text *out = &batch->output;
     char *to = text_room(out, CALL_ROOM), *full = out->start + out->capacity - CALL_ROOM;
-    for (bool plain = true; plain && call < end; call++) {
+    for (enum annotations said = ANNOTATED_NOT; said != ANNOTATED_IN_FULL && call < end; call++) {
         struct head head = head_of[call->function];
         uint64_t start = call->start, length = call->end - start;
-        plain = !(call->flags | call->note_count | head.partial);
+        said = annotations_of(batch, call, head.partial);
         if (to >= full || head.size > 2 * STRIDE) {
             text_end_at(out, to);
             to = memcpy(text_room(out, head.size + CALL_ROOM), heads + head.offset, head.size);
@@ -133,6 +108,8 @@ static const struct call *add_plain_calls(const struct chrome *chrome, struct te
         }
         to = PUT(put_start(to + head.size, place, start), ",\"dur\":");
         to = length < 1000 ? put_three_digits(PUT(to, "0."), length) : put_thousandths(to, length);
+        if (said == ANNOTATED_AS_ESTIMATE)
+            to = PUT(to, ",\"args\":{\"estimated\":true}");
         *to++ = '}';
     }
     text_end_at(out, to);
@@ -142,11 +119,16 @@ static const struct call *add_plain_calls(const struct chrome *chrome, struct te
 static void add_calls(const struct chrome *chrome, struct batch *batch, struct place *place,
                       const struct call *call, const struct call *end)
 {
+    struct text *out = &batch->output;
     while (call < end) {
-        call = add_plain_calls(chrome, &batch->output, place, call, end);
+        call = add_plain_calls(chrome, batch, place, call, end);
         bool partial = chrome->head_of[call[-1].function].partial;
-        if (call[-1].flags || call[-1].note_count || partial)
-            add_arguments(&batch->output, batch, call - 1, partial);
+        if (annotations_of(batch, call - 1, partial) != ANNOTATED_IN_FULL)
+            continue;
+        out->size -= strlen("}");
+        text_put(out, ",\"args\":{");
+        annotate_call(out, add_argument, batch, call - 1, partial);
+        end_arguments(out);
     }
 }
 
@@ -160,27 +142,26 @@ static void start_event(struct text *out, struct bytes name, const char *phase, 
     add_number(out, ",\"tid\":", (uint32_t)tid);
 }
 
+/* A wait is a begin and an end, so that whole events are calls and nothing else. */
 static void add_note(struct text *out, const struct thread *thread, const struct note *note)
 {
-    const char *phase = note->kind == NOTE_COUNTER ? ",\"ph\":\"C\"" : ",\"ph\":\"i\",\"s\":\"t\"";
+    const char *phase = note->kind >= NOTE_FAULTS    ? ",\"cat\":\"wait\",\"ph\":\"B\""
+                        : note->kind == NOTE_COUNTER ? ",\"ph\":\"C\""
+                                                     : ",\"ph\":\"i\",\"s\":\"t\"";
     start_event(out, name_of_note(note), phase, thread->pid, thread->tid);
     add_time(out, ",\"ts\":", note->time);
     text_put(out, ",\"args\":{");
-    if (note->kind == NOTE_COUNTER && (int64_t)note->value < 0)
-        add_number(out, "\"value\":-", -note->value);
-    else if (note->kind == NOTE_COUNTER)
-        add_number(out, "\"value\":", note->value);
-    else if (note->kind == NOTE_LOST)
-        add_number(out, "\"calls\":", note->value);
-    else if (note->kind == NOTE_RUNNER)
-        add_number(out, "\"thread\":", note->value);
-    else if (note->kind != NOTE_MARK)
-        add_data(out, "\"payload\":", note);
-    else if (note->data.size || note->cut_from)
-        add_data(out, "\"detail\":", note);
-    if (note->kind == NOTE_TYPED)
-        add_number(out, "\"type\":", note->value);
+    if (note->kind == NOTE_COUNTER)
+        add_argument(out, &(struct value){"value", FDR_VALUE_SIGNED, .number = note->value});
+    else
+        annotate_note(out, add_argument, note);
     end_arguments(out);
+    if (note->kind < NOTE_FAULTS)
+        return;
+    start_event(out, name_of_note(note), ",\"cat\":\"wait\",\"ph\":\"E\"", thread->pid,
+                thread->tid);
+    add_time(out, ",\"ts\":", note->time + note->length);
+    text_put(out, "}");
 }
 
 static void format_batch(void *context, struct batch *batch)
@@ -189,7 +170,7 @@ static void format_batch(void *context, struct batch *batch)
     struct place place = place_of(batch->thread);
     const struct call *next = batch->calls;
     for (const struct note *note = batch->notes; note < batch->notes + batch->note_count; note++) {
-        if (!note_stands_alone(note))
+        if (!note_is_shown(note))
             continue;
         add_calls(chrome, batch, &place, next, batch->calls + note->next_call);
         next = batch->calls + note->next_call;
@@ -266,6 +247,8 @@ static void add_totals(struct text *out, const struct trace *trace)
             text_put(out, ",\"partial\":true");
         if (profile_get(&profile, order[i], LOWER_BOUND_CALLS))
             text_put(out, ",\"lower_bound\":true");
+        if (profile_get(&profile, order[i], ESTIMATED_CALLS))
+            text_put(out, ",\"estimated\":true");
         end_arguments(out);
     }
     text_free(&name);
@@ -291,9 +274,14 @@ static void add_other_data(struct text *out, const struct trace *trace)
     add_number(out, ",\"unmatched_exits\":", losses->unmatched_exits);
     text_put(out, losses->cut_short ? ",\"cut_short\":true" : ",\"cut_short\":false");
     add_number(out, ",\"min_duration_ns\":", trace->min_duration);
+    text_put(out, trace->has_waits ? ",\"has_waits\":true" : ",\"has_waits\":false");
     text_put(out, ",\"partial_functions\":[");
     for (size_t i = 0; i < trace->function_count; i++)
         if (trace->functions[i].partial)
+            add_list_item(out, trace->functions[i].name);
+    text_put(out, "],\"callers_of_partial_functions\":[");
+    for (size_t i = 0; i < trace->function_count; i++)
+        if (trace->functions[i].calls_partial)
             add_list_item(out, trace->functions[i].name);
     text_put(out, "],\"warnings\":[");
     for (size_t i = 0; i < trace->warning_count; i++)

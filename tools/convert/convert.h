@@ -23,20 +23,4 @@ void write_yaml(const struct trace *trace, struct record_style style,
                 struct destination *destination);
 void write_raw(const struct trace *trace, bool by_time, struct destination *destination);
 
-/* The words that both viewers' formats use. NULL for a call that is not clipped. */
-static inline const char *clipped_side(const struct call *call)
-{
-    static const char *const sides[] = {NULL, "start", "end", "both"};
-    return sides[call->flags & (CALL_CLIPPED_START | CALL_CLIPPED_END)];
-}
-
-static inline struct bytes name_of_note(const struct note *note)
-{
-    return note->kind == NOTE_CUSTOM   ? bytes_of("custom event")
-           : note->kind == NOTE_TYPED  ? bytes_of("typed event")
-           : note->kind == NOTE_LOST   ? bytes_of("lost calls")
-           : note->kind == NOTE_RUNNER ? bytes_of("on thread")
-                                       : note->name;
-}
-
 #endif

@@ -84,9 +84,6 @@ static void write_names(struct fdr_writer *writer, const struct trace *trace, co
         if (!written[i] && !function->partial)
             continue;
         struct fdr_scope_block scope = {NAMING_IMAGE, ids[i]};
-        struct fdr_budget_block budget = {FIRST_TICK, NAMING_IMAGE, ids[i], false};
-        if (function->partial)
-            fdr_write_block(writer, FDR_BLOCK_BUDGET, &budget, sizeof budget);
         if (function->is_scope)
             write_text_block(writer, FDR_BLOCK_SCOPE, &scope, sizeof scope, function->raw_name);
         if (function->module && !table_get(&modules, (uintptr_t)function->module)) {
@@ -95,6 +92,29 @@ static void write_names(struct fdr_writer *writer, const struct trace *trace, co
         }
     }
     table_free(&modules);
+}
+
+/* The first block lists the callers, whose calls of those functions the cuts may have taken. */
+static void write_budget(struct fdr_writer *writer, const struct trace *trace, const uint32_t *ids,
+                         const bool *written)
+{
+    struct text payload = {0};
+    for (size_t i = 0; i < trace->switch_count; i++) {
+        const struct budget_switch *item = &trace->switches[i];
+        /* One that a later switch undoes at once, as before the trace, keeps its place in the
+         * order. */
+        bool is_undone = i + 1 < trace->switch_count && item[1].function == item->function &&
+                         item[1].time == item->time;
+        struct fdr_budget_block head = {FIRST_TICK + item->time - is_undone, NAMING_IMAGE,
+                                        ids[item->function], item->on};
+        payload.size = 0;
+        text_add(&payload, &head, sizeof head);
+        for (size_t caller = 0; !i && caller < trace->function_count; caller++)
+            if (written[caller] && trace->functions[caller].calls_partial)
+                text_add(&payload, &ids[caller], sizeof *ids);
+        fdr_write_block(writer, FDR_BLOCK_BUDGET, payload.start, payload.size);
+    }
+    text_free(&payload);
 }
 
 void write_trigger(struct fdr_writer *writer, const struct trace *trace, const uint32_t *ids,
@@ -106,7 +126,8 @@ void write_trigger(struct fdr_writer *writer, const struct trace *trace, const u
     fdr_write_block(writer, FDR_BLOCK_TRIGGER, &block, sizeof block);
 }
 
-/* The first log's host, command and options, and every log's warnings. Returns their flags. */
+/* The first log's host, command and options, and every log's warnings and layouts. Returns their
+ * flags. */
 static uint32_t copy_descriptions(struct fdr_writer *writer, const struct trace *trace)
 {
     const char *options = "";
@@ -115,7 +136,8 @@ static uint32_t copy_descriptions(struct fdr_writer *writer, const struct trace 
         const struct fdr_log *file = trace_file(trace, log);
         for (const struct fdr_block *block = file->blocks; block < file->blocks + file->block_count;
              block++) {
-            if (block->type == FDR_BLOCK_WARNING || (block->type == FDR_BLOCK_RUN && !log))
+            if (block->type == FDR_BLOCK_WARNING || block->type == FDR_BLOCK_LAYOUT ||
+                (block->type == FDR_BLOCK_RUN && !log))
                 fdr_write_block(writer, block->type, block->payload, block->size);
             else if (block->type == FDR_BLOCK_OPTIONS && !log)
                 options = (const char *)block->payload + sizeof(struct fdr_options_block);
@@ -124,7 +146,14 @@ static uint32_t copy_descriptions(struct fdr_writer *writer, const struct trace 
         }
     }
     struct fdr_options_block head = {trace->min_duration};
-    write_text_block(writer, FDR_BLOCK_OPTIONS, &head, sizeof head, options);
+    struct text text = {0};
+    text_put(&text, options);
+    const char *claim = find_waits_claim(options);
+    for (size_t i = 0; claim && i < trace->thread_count; i++)
+        if (!trace->threads[i].has_waits && trace->threads[i].kind != FDR_TRACK_LANE)
+            text.start[claim - options + strlen(WAITS_CLAIM) - 1] = '0';
+    write_text_block(writer, FDR_BLOCK_OPTIONS, &head, sizeof head, text_string(&text));
+    text_free(&text);
     return flags;
 }
 
@@ -143,7 +172,11 @@ static void write_warnings(struct fdr_writer *writer, const struct trace *trace)
     warn_if(writer, losses->damaged_bytes, "made from a damaged log: calls are missing");
     warn_if(writer, losses->cut_short, "made from a log that was cut short");
     warn_if(writer, losses->unmatched_exits, "made from a log in which exits had no entries");
-    bool lacks_rate = false, lacks_clock = false;
+    bool lacks_rate = false, lacks_clock = false, has_estimates = false;
+    for (size_t i = 0; i < trace->function_count; i++)
+        has_estimates |= trace->functions[i].is_untimed;
+    warn_if(writer, has_estimates,
+            "made from a log with untimed functions: some times are estimated");
     for (size_t log = 0; log < trace->log_count; log++) {
         const struct fdr_log *file = trace_file(trace, log);
         lacks_rate |= !file->header.ticks_per_second || file->rate_is_doubtful;
@@ -157,6 +190,7 @@ int write_last_blocks(struct fdr_writer *writer, const struct trace *trace, cons
                       const bool *written)
 {
     write_names(writer, trace, ids, written);
+    write_budget(writer, trace, ids, written);
     const struct losses *losses = &trace->losses;
     struct fdr_summary_block summary = {.lost_calls = losses->lost_calls,
                                         .lost_events = losses->lost_events,

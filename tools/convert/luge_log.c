@@ -19,9 +19,15 @@ struct log_maker {
     const struct trigger *trigger; /* A log has room for one: the first whose call it holds. */
     const struct thread *thread;
     struct fdr_thread identity;
-    uint64_t now;        /* The time of its last record. */
-    struct text records; /* Of the open segment. */
-    struct call *open;
+    uint64_t now;          /* The time of its last record. */
+    struct text records;   /* Of the open segment. */
+    size_t estimates_at;   /* Where in them the last FDR_NOTE_ESTIMATES stands, */
+    uint32_t estimate_bit; /* and its bit for the next record; 0 if it has no more. */
+    struct open_call {
+        struct call call;
+        size_t results_size;
+    } *open;
+    struct text results; /* The open calls' results, as records. */
     size_t depth;
     struct fdr_writer writer;
 };
@@ -30,7 +36,7 @@ static void end_segment(struct log_maker *maker)
 {
     if (maker->records.size)
         fdr_write_records(&maker->writer, maker->records.start, maker->records.size);
-    maker->records.size = 0;
+    maker->records.size = maker->estimate_bit = 0;
 }
 
 static void start_segment(struct log_maker *maker, uint64_t time)
@@ -57,32 +63,57 @@ static void add_wrap(struct log_maker *maker, enum fdr_note note, uint64_t count
     text_add(&maker->records, &wrap, sizeof wrap);
 }
 
+/* For each record that FDR_NOTE_ESTIMATES counts, before any note that speaks of it. */
+static inline void note_estimate(struct log_maker *maker, bool is_estimated)
+{
+    if (is_estimated && !maker->estimate_bit) {
+        maker->estimates_at = maker->records.size;
+        maker->estimate_bit = 1;
+        add_wrap(maker, FDR_NOTE_ESTIMATES, 0);
+    }
+    if (is_estimated)
+        ((struct fdr_tsc_wrap *)(maker->records.start + maker->estimates_at))->count |=
+            maker->estimate_bit;
+    maker->estimate_bit <<= 1;
+}
+
 static inline void add_function(struct log_maker *maker, const struct call *call,
                                 enum fdr_function_kind kind, uint64_t time, enum fdr_note note)
 {
     uint32_t delta = advance(maker, time);
+    size_t size = maker->records.size;
+    note_estimate(maker,
+                  call->flags & (fdr_is_exit(kind) ? CALL_ESTIMATED_END : CALL_ESTIMATED_START));
     if (note)
         add_wrap(maker, note, 1);
-    struct fdr_function record = fdr_function(maker->ids[call->function], kind, note ? 0 : delta);
+    struct fdr_function record =
+        fdr_function(maker->ids[call->function], kind, maker->records.size > size ? 0 : delta);
     text_add(&maker->records, &record, sizeof record);
 }
 
-/* Its payload is the two parts in a row. */
+/* Its payload is the two parts in a row. Fills in its sizes. */
+static void put_event(struct text *records, struct fdr_event event, struct bytes first,
+                      struct bytes second)
+{
+    uint32_t size = (uint32_t)(first.size + second.size);
+    event.size = (int32_t)MAX(size, 1);
+    event.given_size = MAX(size, event.given_size);
+    text_add(records, &event, sizeof event);
+    text_add(records, first.start, first.size);
+    text_add(records, second.start, second.size);
+    text_add(records, "", !size);
+}
+
 static void add_event(struct log_maker *maker, const struct note *note, enum fdr_payload payload,
                       struct bytes first, struct bytes second)
 {
-    uint32_t size = (uint32_t)(first.size + second.size);
     struct fdr_event event = {.type = note->kind == NOTE_TYPED ? FDR_TYPED_EVENT : FDR_CUSTOM_EVENT,
-                              .size = (int32_t)MAX(size, 1),
                               .delta =
                                   note_stands_alone(note) ? (int32_t)advance(maker, note->time) : 0,
                               .event_type = note->kind == NOTE_TYPED ? (uint16_t)note->value : 0,
                               .payload = payload,
-                              .given_size = MAX(size, note->cut_from)};
-    text_add(&maker->records, &event, sizeof event);
-    text_add(&maker->records, first.start, first.size);
-    text_add(&maker->records, second.start, second.size);
-    text_add(&maker->records, "", !size);
+                              .given_size = note->cut_from};
+    put_event(&maker->records, event, first, second);
 }
 
 static void add_mark(struct log_maker *maker, const struct note *note)
@@ -92,6 +123,16 @@ static void add_mark(struct log_maker *maker, const struct note *note)
     text_add(&name, "", 1);
     add_event(maker, note, FDR_PAYLOAD_MARK, (struct bytes){name.start, name.size}, note->data);
     text_free(&name);
+}
+
+/* A wait lasts from the time before its note to the note's own. */
+static void add_delay(struct log_maker *maker, const struct note *note)
+{
+    if (advance(maker, note->time))
+        add_wrap(maker, FDR_NOTE_NONE, 0);
+    note_estimate(maker, note->is_estimated);
+    maker->now = MAX(maker->now, note->time + note->length);
+    add_wrap(maker, format_note_of(note->kind), note->value);
 }
 
 static void add_note(struct log_maker *maker, const struct note *note)
@@ -122,14 +163,20 @@ static void add_note(struct log_maker *maker, const struct note *note)
         add_wrap(maker, note->kind == NOTE_LOST ? FDR_NOTE_LOST : FDR_NOTE_RUNNER, note->value);
         break;
     default:
-        break;
+        add_delay(maker, note);
     }
 }
 
 static inline void leave_down_to(struct log_maker *maker, size_t depth)
 {
     while (maker->depth > depth) {
-        const struct call *call = &maker->open[--maker->depth];
+        const struct open_call *open = &maker->open[--maker->depth];
+        const struct call *call = &open->call;
+        if (open->results_size) {
+            maker->results.size -= open->results_size;
+            text_add(&maker->records, maker->results.start + maker->results.size,
+                     open->results_size);
+        }
         enum fdr_note note = call->flags & CALL_CLIPPED_END ? FDR_NOTE_CLIPPED
                              : call->flags & CALL_ABANDONED ? FDR_NOTE_ABANDONED
                                                             : FDR_NOTE_NONE;
@@ -157,7 +204,13 @@ static void enter(struct log_maker *maker, const struct batch *batch, const stru
         add_note(maker, &batch->notes[call->first_note + i]);
     maker->written[call->function] = true;
     look_for_trigger(maker, call);
-    ARRAY_ADD(maker->open, maker->depth) = *call;
+    size_t size = maker->results.size;
+    for (const struct payload *payload = call_extra(batch, call)->first_payload; payload;
+         payload = payload->next)
+        put_event(payload->kind == FDR_PAYLOAD_RESULTS ? &maker->results : &maker->records,
+                  (struct fdr_event){.type = FDR_CUSTOM_EVENT, .payload = payload->kind},
+                  payload->data, (struct bytes){0});
+    ARRAY_ADD(maker->open, maker->depth) = (struct open_call){*call, maker->results.size - size};
 }
 
 static void end_thread(struct log_maker *maker)
@@ -239,6 +292,7 @@ void write_luge_log(const struct trace *trace, struct destination *destination)
     destination_copy(destination, fd);
     close(fd);
     text_free(&maker->records);
+    text_free(&maker->results);
     free(maker->open);
     free(maker->written);
     free(maker->ids);

@@ -4,6 +4,7 @@
 #include "tools/base/message.h"
 #include "tools/base/parallel.h"
 #include "tools/base/table.h"
+#include "tools/convert/annotations.h"
 #include "tools/convert/convert.h"
 #include "tools/convert/protobuf.h"
 
@@ -26,7 +27,8 @@ enum { ONLY_SEQUENCE = 1, STATE_CLEARED = 1 };
 enum { DEFAULTS_EVENT = 11, DEFAULTS_CLOCK = 58 };
 enum { SNAPSHOT_CLOCK = 1, CLOCK_ID = 1, CLOCK_TIME = 2, CLOCK_INCREMENTAL = 3 };
 enum { BOOT_CLOCK = 6, SEQUENCE_CLOCK = 64 };
-enum { INTERNED_NAME = 2, NAME_ID = 1, NAME_TEXT = 2 };
+enum { INTERNED_NAME = 2, INTERNED_ANNOTATION_NAME = 3, NAME_ID = 1, NAME_TEXT = 2 };
+enum { ESTIMATED_ID = 1 }; /* Of the one annotation that is too frequent to spell out. */
 enum {
     TRACK_UUID = 1,
     TRACK_NAME = 2,
@@ -41,11 +43,20 @@ enum {
     EVENT_TYPE = 9,
     EVENT_NAME_ID = 10,
     EVENT_TRACK = 11,
+    EVENT_CATEGORY = 22,
     EVENT_NAME = 23,
     EVENT_COUNTER = 30
 };
 enum { TYPE_BEGIN = 1, TYPE_END, TYPE_INSTANT, TYPE_COUNTER };
-enum { ANNOTATION_TRUTH = 2, ANNOTATION_NUMBER = 3, ANNOTATION_TEXT = 6, ANNOTATION_NAME = 10 };
+enum {
+    ANNOTATION_NAME_ID = 1,
+    ANNOTATION_TRUTH = 2,
+    ANNOTATION_NUMBER = 3,
+    ANNOTATION_SIGNED = 4,
+    ANNOTATION_REAL = 5,
+    ANNOTATION_TEXT = 6,
+    ANNOTATION_NAME = 10
+};
 
 /* A compressed packet has to stay under 512 KB. */
 enum { COMPRESSED_AT_ONCE = 256 << 10, PLAIN_EVENT_ROOM = 64 };
@@ -110,6 +121,15 @@ static void add_clock(struct text *out, uint64_t id)
     message_end(out, clock);
 }
 
+static void add_interned(struct text *out, unsigned field, uint32_t id, const char *name)
+{
+    size_t interned = message_start(out, PACKET_INTERNED), entry = message_start(out, field);
+    field_number(out, NAME_ID, id);
+    field_text(out, NAME_TEXT, bytes_of(name));
+    message_end(out, entry);
+    message_end(out, interned);
+}
+
 /* Forgets what the sequence knew, and sets its clock to 0. */
 static void restart_sequence(struct lane *lane, uint64_t track)
 {
@@ -126,6 +146,7 @@ static void restart_sequence(struct lane *lane, uint64_t track)
     add_clock(out, BOOT_CLOCK);
     add_clock(out, SEQUENCE_CLOCK);
     message_end(out, snapshot);
+    add_interned(out, INTERNED_ANNOTATION_NAME, ESTIMATED_ID, "estimated");
     message_end(out, packet);
     lane->now = 0;
     table_free(&lane->name_ids);
@@ -133,7 +154,8 @@ static void restart_sequence(struct lane *lane, uint64_t track)
 }
 
 /* A begin with this name, or an end if it is 0. Nearly all events are such. */
-static inline void add_plain_event(struct lane *lane, uint64_t time, uint32_t name_id)
+static inline void add_plain_event(struct lane *lane, uint64_t time, uint32_t name_id,
+                                   bool is_estimated)
 {
     if (lane->packets.size >= COMPRESSED_AT_ONCE)
         compress_packets(lane);
@@ -143,6 +165,12 @@ static inline void add_plain_event(struct lane *lane, uint64_t time, uint32_t na
     to = put_field(event + 1, EVENT_TYPE, name_id ? TYPE_BEGIN : TYPE_END);
     if (name_id)
         to = put_field(to, EVENT_NAME_ID, name_id);
+    if (is_estimated) {
+        char *annotation = put_tag(to, EVENT_ANNOTATION, WIRE_BYTES);
+        to = put_field(put_field(annotation + 1, ANNOTATION_NAME_ID, ESTIMATED_ID),
+                       ANNOTATION_TRUTH, true);
+        *annotation = (char)(to - annotation - 1);
+    }
     *event = (char)(to - event - 1);
     *packet = (char)(to - packet - 1);
     text_end_at(&lane->packets, to);
@@ -169,59 +197,35 @@ static void event_end(struct lane *lane, struct open_event event)
     message_end(&lane->packets, event.packet);
 }
 
-static void annotate_number(struct text *out, const char *name, unsigned field, uint64_t value)
+static void add_annotation(struct text *out, const struct value *value)
 {
     size_t annotation = message_start(out, EVENT_ANNOTATION);
-    field_bytes(out, ANNOTATION_NAME, bytes_of(name));
-    field_number(out, field, value);
+    field_text(out, ANNOTATION_NAME, bytes_of(value->name));
+    if (!value_is_number(value)) {
+        struct text raw = {0};
+        text_value_raw(&raw, value);
+        field_text(out, ANNOTATION_TEXT, (struct bytes){text_string(&raw), raw.size});
+        text_free(&raw);
+    } else if (value->type == FDR_VALUE_FLOAT) {
+        field_double(out, ANNOTATION_REAL, value->real);
+    } else {
+        field_number(out,
+                     value->type == FDR_VALUE_BOOL     ? ANNOTATION_TRUTH
+                     : value->type == FDR_VALUE_SIGNED ? ANNOTATION_SIGNED
+                                                       : ANNOTATION_NUMBER,
+                     value->number);
+    }
     message_end(out, annotation);
-}
-
-static void annotate_text(struct text *out, const char *name, struct bytes value, uint32_t cut_from)
-{
-    size_t annotation = message_start(out, EVENT_ANNOTATION);
-    field_bytes(out, ANNOTATION_NAME, bytes_of(name));
-    field_text(out, ANNOTATION_TEXT, value);
-    message_end(out, annotation);
-    if (cut_from)
-        annotate_number(out, "cut_from", ANNOTATION_NUMBER, cut_from);
 }
 
 static uint32_t intern_name(struct lane *lane, uint32_t function, const char *name)
 {
     uint32_t id = (uint32_t)lane->name_ids.count + 1;
     table_set(&lane->name_ids, function, id);
-    struct text *out = &lane->packets;
-    size_t packet = packet_start(lane), interned = message_start(out, PACKET_INTERNED);
-    size_t entry = message_start(out, INTERNED_NAME);
-    field_number(out, NAME_ID, id);
-    field_text(out, NAME_TEXT, bytes_of(name));
-    message_end(out, entry);
-    message_end(out, interned);
-    message_end(out, packet);
+    size_t packet = packet_start(lane);
+    add_interned(&lane->packets, INTERNED_NAME, id, name);
+    message_end(&lane->packets, packet);
     return id;
-}
-
-static void annotate_call(struct text *out, const struct batch *batch, const struct call *call)
-{
-    struct text name = {0};
-    for (unsigned i = 0, arguments = 0; i < call->note_count; i++) {
-        const struct note *note = &batch->notes[call->first_note + i];
-        if (note->kind == NOTE_DETAIL) {
-            annotate_text(out, "detail", note->data, note->cut_from);
-        } else {
-            name.size = 0;
-            text_format(&name, "arg%u", arguments++);
-            annotate_number(out, name.start, ANNOTATION_NUMBER, note->value);
-        }
-    }
-    text_free(&name);
-    if (clipped_side(call))
-        annotate_text(out, "clipped", bytes_of(clipped_side(call)), 0);
-    if (call->flags & CALL_ABANDONED)
-        annotate_number(out, "abandoned", ANNOTATION_TRUTH, true);
-    if (call->flags & CALL_LOWER_BOUND)
-        annotate_number(out, "lower_bound", ANNOTATION_TRUTH, true);
 }
 
 static inline void begin_call(struct lane *lane, const struct batch *batch, const struct call *call,
@@ -231,22 +235,21 @@ static inline void begin_call(struct lane *lane, const struct batch *batch, cons
     if (!name_id)
         name_id = intern_name(lane, call->function, function->name);
     lane->ends[lane->open++] = call->end;
-    if (!(call->flags | call->note_count | function->partial)) {
-        add_plain_event(lane, call->start, name_id);
+    enum annotations said = annotations_of(batch, call, function->partial);
+    if (said != ANNOTATED_IN_FULL) {
+        add_plain_event(lane, call->start, name_id, said == ANNOTATED_AS_ESTIMATE);
         return;
     }
     struct open_event event = event_start(lane, call->start, TYPE_BEGIN);
     field_number(&lane->packets, EVENT_NAME_ID, name_id);
-    annotate_call(&lane->packets, batch, call);
-    if (function->partial)
-        annotate_number(&lane->packets, "partial", ANNOTATION_TRUTH, true);
+    annotate_call(&lane->packets, add_annotation, batch, call, function->partial);
     event_end(lane, event);
 }
 
 static inline void end_calls(struct lane *lane, uint64_t until)
 {
     while (lane->open && lane->ends[lane->open - 1] <= until)
-        add_plain_event(lane, lane->ends[--lane->open], 0);
+        add_plain_event(lane, lane->ends[--lane->open], 0, false);
 }
 
 static uint64_t counter_track(struct lane *lane, int32_t pid, struct bytes name)
@@ -269,7 +272,7 @@ static uint64_t counter_track(struct lane *lane, int32_t pid, struct bytes name)
 static void add_note(struct lane *lane, const struct thread *thread, const struct note *note)
 {
     struct text *out = &lane->packets;
-    end_calls(lane, note->time - 1);
+    end_calls(lane, note->time - (note->time > 0));
     if (note->kind == NOTE_COUNTER) {
         uint64_t track = counter_track(lane, thread->pid, note->name);
         struct open_event event = event_start(lane, note->time, TYPE_COUNTER);
@@ -278,17 +281,15 @@ static void add_note(struct lane *lane, const struct thread *thread, const struc
         event_end(lane, event);
         return;
     }
-    struct open_event event = event_start(lane, note->time, TYPE_INSTANT);
+    bool is_slice = note->kind >= NOTE_FAULTS;
+    struct open_event event = event_start(lane, note->time, is_slice ? TYPE_BEGIN : TYPE_INSTANT);
     field_text(out, EVENT_NAME, name_of_note(note));
-    if (note->kind == NOTE_LOST || note->kind == NOTE_TYPED)
-        annotate_number(out, note->kind == NOTE_LOST ? "calls" : "type", ANNOTATION_NUMBER,
-                        note->value);
-    if (note->kind == NOTE_RUNNER)
-        annotate_number(out, "thread", ANNOTATION_NUMBER, note->value);
-    if (note->data.size)
-        annotate_text(out, note->kind == NOTE_MARK ? "detail" : "payload", note->data,
-                      note->cut_from);
+    if (is_slice)
+        field_bytes(out, EVENT_CATEGORY, bytes_of("wait"));
+    annotate_note(out, add_annotation, note);
     event_end(lane, event);
+    if (is_slice)
+        add_plain_event(lane, note->time + note->length, 0, false);
 }
 
 /* The ends of calls that outlast the batch stand at its end, early in the file: Perfetto sorts by
@@ -303,7 +304,7 @@ static void encode_batch(void *context, struct batch *batch)
     const struct note *note = batch->notes, *notes_end = note + batch->note_count;
     for (size_t i = 0; i <= batch->call_count; i++) {
         for (; note < notes_end && note->next_call == i; note++)
-            if (note_stands_alone(note))
+            if (note_is_shown(note))
                 add_note(lane, batch->thread, note);
         if (i == batch->call_count)
             break;

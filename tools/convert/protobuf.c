@@ -7,6 +7,12 @@ void field_number(struct text *out, unsigned field, uint64_t number)
     text_end_at(out, put_field(text_room(out, 2 * (size_t)VARINT_MAX), field, number));
 }
 
+void field_double(struct text *out, unsigned field, double number)
+{
+    text_end_at(out, put_tag(text_room(out, VARINT_MAX), field, WIRE_FIXED_64));
+    text_add(out, &number, sizeof number);
+}
+
 void field_bytes(struct text *out, unsigned field, struct bytes bytes)
 {
     char *to = put_tag(text_room(out, 2 * (size_t)VARINT_MAX), field, WIRE_BYTES);

@@ -4,7 +4,7 @@
 
 #include "tools/base/text.h"
 
-enum wire_type { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
+enum wire_type { WIRE_NUMBER = 0, WIRE_FIXED_64 = 1, WIRE_BYTES = 2 };
 
 static inline char *put_varint(char *to, uint64_t number)
 {
@@ -25,6 +25,7 @@ static inline char *put_field(char *to, unsigned field, uint64_t number)
 }
 
 void field_number(struct text *out, unsigned field, uint64_t number);
+void field_double(struct text *out, unsigned field, double number);
 void field_bytes(struct text *out, unsigned field, struct bytes bytes);
 
 /* A string must be UTF-8, so other bytes appear as \xNN. */

@@ -82,12 +82,37 @@ void text_payload(struct text *text, const struct note *note)
         text_format(text, "... [cut from %" PRIu32 " bytes]", note->cut_from);
 }
 
+bool call_has_payloads(const struct batch *batch, const struct call *call)
+{
+    return call->note_count || call_extra(batch, call)->first_payload;
+}
+
 void text_payloads(struct text *text, const struct batch *batch, const struct call *call)
 {
     for (size_t i = 0; i < call->note_count; i++) {
         text_put(text, i ? ", " : "");
         text_payload(text, &batch->notes[call->first_note + i]);
     }
+    struct value values[FDR_FIELDS_MAX];
+    for (size_t i = 0, count = call_values(batch, call, values); i < count; i++) {
+        text_put(text, i || call->note_count ? ", " : "");
+        text_printable(text, bytes_of(values[i].name));
+        text_put(text, "=");
+        text_value(text, &values[i]);
+    }
+}
+
+void text_values_json(struct text *text, const struct batch *batch, const struct call *call)
+{
+    struct value values[FDR_FIELDS_MAX];
+    text_put(text, "{");
+    for (size_t i = 0, count = call_values(batch, call, values); i < count; i++) {
+        text_put(text, i ? "," : "");
+        text_json(text, bytes_of(values[i].name));
+        text_put(text, ":");
+        text_value_json(text, &values[i]);
+    }
+    text_put(text, "}");
 }
 
 void text_call_flags(struct text *text, const struct call *call)
@@ -100,4 +125,6 @@ void text_call_flags(struct text *text, const struct call *call)
         text_put(text, " [unwound]");
     if (call->flags & CALL_LOWER_BOUND)
         text_put(text, " [lower bound]");
+    if (call->flags & CALL_ESTIMATED)
+        text_put(text, " [estimated]");
 }

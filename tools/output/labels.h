@@ -5,6 +5,9 @@
 #include "tools/names/fit.h"
 #include "tools/trace/trace.h"
 
+/* For a function with `calls_partial`, wherever its self time shows. */
+#define CALLS_PARTIAL_MARK " [dropped callees]"
+
 /* The function's name, marked if its calls are partial; not escaped. */
 void text_label(struct text *text, const struct function *function);
 
@@ -32,10 +35,15 @@ void text_indent(struct text *text, uint32_t depth);
 /* A call's argument or detail, or another note's data, safe for a terminal. */
 void text_payload(struct text *text, const struct note *note);
 
-/* Those of a call, separated by commas. */
+bool call_has_payloads(const struct batch *batch, const struct call *call);
+
+/* Those of a call and its values, separated by commas: fd=3, path="/tmp/a", retval=0. */
 void text_payloads(struct text *text, const struct batch *batch, const struct call *call);
 
-/* Says in words how a call is not whole, if so. */
+/* A call's values as an object. */
+void text_values_json(struct text *text, const struct batch *batch, const struct call *call);
+
+/* Says in words how a call is not whole or not exact, if so. */
 void text_call_flags(struct text *text, const struct call *call);
 
 #endif

@@ -3,6 +3,7 @@
 #include "tools/base/array.h"
 #include "tools/base/human.h"
 #include "tools/embedded.h"
+#include "tools/output/waits.h"
 #include "tools/report/flame.h"
 
 #include <math.h>
@@ -43,7 +44,7 @@ static void put_string(struct text *text, const char *string)
 
 static uint64_t total_of(const struct flame *flame, uint32_t number)
 {
-    return profile_get(&flame->comparison.ours, number, TOTAL);
+    return profile_time(&flame->comparison.ours, number, TOTAL, flame->comparison.time_kind);
 }
 
 static bool is_drawn(const struct drawing *drawing, uint32_t number)
@@ -89,6 +90,27 @@ static void put_change(struct text *text, struct change change)
     text_put(text, change.stalled + change.other_stalled > 0 ? ", without rare stalls" : "");
 }
 
+static void put_doubts(struct text *text, const struct comparison *comparison, uint32_t number)
+{
+    const struct profile *profile = &comparison->ours;
+    if (profile_get(profile, number, SELF_IS_ESTIMATED))
+        text_put(text, profile_get(profile, number, ESTIMATED_CALLS) ? ", estimated"
+                                                                     : ", self estimated");
+    if (profile_get(profile, number, STALLED_CALLS))
+        text_put(text, ", with a stall that may be a callee's");
+    if (comparison->functions[comparison_function(comparison, number)].calls_partial)
+        text_put(text, ", self may hold dropped callees");
+}
+
+static void put_waits(struct text *text, const struct profile *profile, uint32_t number)
+{
+    struct waits waits = {
+        profile_get(profile, number, BLOCKED), profile_get(profile, number, PREEMPTED),
+        profile_get(profile, number, ASSUMED), profile_get(profile, number, FAULTS),
+        profile_get(profile, number, MAJOR_FAULTS)};
+    text_waits(text, &waits, profile_get(profile, number, TOTAL));
+}
+
 /* Returns the next row. */
 static size_t put_warnings(struct text *text, const struct trace *trace, size_t row)
 {
@@ -107,19 +129,22 @@ static void put_frame(struct drawing *drawing, uint32_t number, uint64_t start)
     const struct profile *profile = &flame->comparison.ours;
     struct text *text = &drawing->text;
     double percent = 100 / (double)drawing->whole,
-           width = (double)profile_get(profile, number, TOTAL) * percent;
+           width = (double)total_of(flame, number) * percent;
 
     text_format(text, "<svg x=\"%.7f%%\" width=\"%.7f%%\" y=\"%zu\" height=\"%d\"><title>",
                 (double)start * percent, width, (size_t)stack->depth * ROW, ROW);
     put_xml(text, &flame->labels[stack->function]);
     text_put(text, "\ntotal ");
-    text_human(text, human_duration, profile_get(profile, number, TOTAL), 0);
+    text_human(text, human_duration, total_of(flame, number), 0);
     text_format(text, " (%.2f%%), self ", width);
-    text_human(text, human_duration, profile_get(profile, number, SELF), 0);
+    text_human(text, human_duration,
+               profile_time(profile, number, SELF, flame->comparison.time_kind), 0);
     text_put(text, ", calls ");
     text_human(text, human_count, profile_get(profile, number, CALLS), 0);
     text_put(text, profile_get(profile, number, CLIPPED_CALLS) ? ", clipped to the trace" : "");
     text_put(text, profile_get(profile, number, LOWER_BOUND_CALLS) ? ", a lower bound" : "");
+    put_doubts(text, &flame->comparison, number);
+    put_waits(text, profile, number);
     bool is_diff = flame->comparison.other_trace;
     struct change change =
         is_diff ? comparison_change(&flame->comparison, number) : (struct change){0};
@@ -130,7 +155,9 @@ static void put_frame(struct drawing *drawing, uint32_t number, uint64_t start)
         put_colour_of_change(text, change);
     else
         put_colour(text, &flame->comparison.functions[stack->function]);
-    text_put(text, "\"/><text x=\"4\" y=\"13\">");
+    text_put(text, profile_get(profile, number, ESTIMATED_CALLS)
+                       ? "\"/><text x=\"4\" y=\"13\" font-style=\"italic\">"
+                       : "\"/><text x=\"4\" y=\"13\">");
     put_xml(text, &flame->labels[stack->function]);
     text_put(text, "</text></svg>\n");
 }

@@ -5,6 +5,7 @@
 #include "tools/commands.h"
 #include "tools/output/destination.h"
 #include "tools/output/labels.h"
+#include "tools/output/waits.h"
 #include "tools/trace/wall_clock.h"
 
 #include <inttypes.h>
@@ -58,11 +59,21 @@ static void put_duration(struct text *text, const struct replay *replay, uint64_
     text_put(text, "  ");
 }
 
+static void put_marks(struct text *text, const struct replay *replay, const struct batch *batch,
+                      const struct call *call)
+{
+    text_call_flags(text, call);
+    if (replay->trace->functions[call->function].calls_partial)
+        text_put(text, CALLS_PARTIAL_MARK);
+    if (call->flags & CALL_HAS_EXTRA)
+        text_waits(text, &call_extra(batch, call)->total, call->end - call->start);
+}
+
 static void put_fitted_label(struct text *text, const struct replay *replay,
-                             const struct call *call, size_t used)
+                             const struct batch *batch, const struct call *call, size_t used)
 {
     struct text label = {0};
-    text_call_flags(&label, call);
+    put_marks(&label, replay, batch, call);
     size_t width = room_after(replay->width, used + label.size);
     label.size = 0;
     text_fitted_label(&label, &replay->trace->functions[call->function], replay->names, width);
@@ -79,23 +90,26 @@ static void put_call(struct text *text, const struct replay *replay, const struc
     put_duration(text, replay, call->end - call->start);
     text_indent(text, call->depth);
     if (replay->width)
-        put_fitted_label(text, replay, call, text->size - line_start);
+        put_fitted_label(text, replay, batch, call, text->size - line_start);
     else
         text_add(text, label->start, label->size);
-    if (call->note_count) {
+    if ((call->note_count | call->flags) && call_has_payloads(batch, call)) {
         text_put(text, " (");
         text_payloads(text, batch, call);
         text_put(text, ")");
     }
-    if (call->flags)
-        text_call_flags(text, call);
+    if (call->flags || replay->trace->switch_count)
+        put_marks(text, replay, batch, call);
     text_put(text, "\n");
 }
 
 static void put_note(struct text *text, const struct replay *replay, const struct note *note)
 {
     put_start(text, replay, note->time);
-    text_format(text, "%*s", DURATION_WIDTH + GAP, "");
+    if (note->kind >= NOTE_STALL)
+        put_duration(text, replay, note->length);
+    else
+        text_format(text, "%*s", DURATION_WIDTH + GAP, "");
     text_indent(text, note->depth);
     text_put(text, "* ");
     text_printable(text, note->name);
@@ -109,12 +123,23 @@ static void put_note(struct text *text, const struct replay *replay, const struc
         text_format(text, "event of type %" PRIu64, note->value);
     else if (note->kind == NOTE_CUSTOM)
         text_put(text, "event");
+    else if (note->kind >= NOTE_STALL)
+        text_put(text, word_for_delay(note->kind));
+    if (note->is_estimated)
+        text_put(text,
+                 wait_is_assumed(note) ? " [estimated]" : " [here or in an untimed call nearby]");
     if (note->data.size) {
         text_put(text, " (");
         text_payload(text, note);
         text_put(text, ")");
     }
     text_put(text, "\n");
+}
+
+/* Page faults show only on the lines of their calls. */
+static bool has_line(const struct note *note)
+{
+    return note_is_shown(note) && note->kind != NOTE_FAULTS && note->kind != NOTE_MAJOR_FAULTS;
 }
 
 /* The calls from `first` on, and the notes that follow the call before it. */
@@ -126,7 +151,7 @@ static void put_lines(const struct replay *replay, struct batch *batch, size_t f
             const struct note *next = &batch->notes[note];
             if (note_stands_alone(next) && next->next_call > call)
                 break;
-            if (note_stands_alone(next) && next->next_call == call)
+            if (has_line(next) && next->next_call == call)
                 put_note(&batch->output, replay, next);
         }
         if (call < batch->call_count)
@@ -166,7 +191,10 @@ static void prepare_all(void *context, struct batch *batch)
 static void take_all(void *context, struct batch *batch)
 {
     struct replay *replay = context;
-    if (batch->call_count || batch->note_count) {
+    bool has_lines = batch->call_count;
+    for (size_t i = 0; i < batch->note_count && !has_lines; i++)
+        has_lines = has_line(&batch->notes[i]);
+    if (has_lines) {
         start_thread(replay, batch->thread);
         destination_write_packed(replay->destination, &batch->output);
     }

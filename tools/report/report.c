@@ -6,6 +6,7 @@
 #include "tools/report/lines.h"
 #include "tools/report/sides.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -13,9 +14,11 @@ enum { EXIT_REGRESSION = 3 };
 
 static const struct usage usage = {
     "luge report [LOG...] [OPTIONS]",
-    "Prints each function's calls, total and self time, median, 99th percentile and maximum.",
+    "Prints each function's calls, total and self time, median, 99th percentile and maximum,\n"
+    "and how much of the total it was running, blocked and preempted.",
     "  luge report luge.xray --sort self --top 20\n"
     "  luge report luge.xray --slowest 5 --only handle_request\n"
+    "  luge report luge.xray --by 'request->path'\n"
     "  luge report after.xray --diff before.xray\n"
     "  luge report new-*.xray --diff 'old-*.xray' --fail-above 20\n",
 };
@@ -51,11 +54,36 @@ static const char *flag_percent(const struct flag *flag, const char *text)
     return is_number ? NULL : "a percentage, such as 10";
 }
 
+/* Whether the user has said which calls are of interest. */
+static bool picks_calls(const struct trace_request *request)
+{
+    return request->under.count || request->threads.count || request->from.given ||
+           request->to.given;
+}
+
+/* As a value is named in a log: without blanks, and without the suffix that gave its format. */
+static char *name_of_expression(const char *expression)
+{
+    struct text name = {0};
+    for (const char *at = expression; *at && *at != '/'; at++)
+        text_add(&name, at, !isspace((unsigned char)*at));
+    return text_string(&name);
+}
+
+static _Noreturn void refuse_expression(const struct groups *groups)
+{
+    struct text names = {0};
+    for (size_t i = 0; i < groups->other_name_count; i++)
+        text_format(&names, "%s%s", i ? ", " : "there are ", groups->other_names[i]);
+    fail(EXIT_FAILURE, "--by: no call has a value named '%s'; %s", groups->name,
+         names.size ? text_string(&names) : "`luge record --args GLOB` records values");
+}
+
 int report_command(int argc, char **argv)
 {
     struct sides sides = {0};
     struct summary summary = {.order = ORDER_UNSTATED};
-    const char *output = NULL;
+    const char *output = NULL, *by = NULL;
     uint64_t slowest = 0;
     double limit = NAN;
     int format = SHEET_TEXT;
@@ -67,6 +95,7 @@ int report_command(int argc, char **argv)
          "Default: total; with --diff, effect"},
         {"top", "N", flag_positive, &summary.top, "Print only the first N rows"},
         {"tree", NULL, flag_switch, &tree, "A row for each call stack"},
+        {"by", "EXPR", flag_text, &by, "A row for each value of this argument, from --args"},
         {"slowest", "N", flag_positive, &slowest, "The N slowest single calls, with their callers"},
         DIFF_FLAGS(sides),
         {"all", NULL, flag_switch, &summary.keeps_noise,
@@ -82,6 +111,8 @@ int report_command(int argc, char **argv)
     bool is_diff = sides.other_logs.count;
     if ((slowest > 0) + skip_list + (tree || is_diff) > 1)
         fail(EXIT_USAGE, "give only one of --slowest, --skip-list, and --tree or --diff");
+    if (by && (slowest || skip_list || tree))
+        fail(EXIT_USAGE, "--by does not go with --slowest, --skip-list or --tree");
     if (summary.order == ORDER_UNSTATED)
         summary.order = is_diff ? ORDER_BY_EFFECT : TOTAL;
     if (!is_diff && (summary.order == ORDER_BY_EFFECT || summary.keeps_noise || !isnan(limit)))
@@ -97,22 +128,30 @@ int report_command(int argc, char **argv)
 
     sides_open(&sides);
     struct trace *trace = sides.trace;
+    if (summary.order >= CPU && summary.order <= PREEMPTED)
+        sides_need_waits(&sides, "this --sort");
     bool *wanted = NULL;
     if (slowest && only.count && !(wanted = trace_match(trace, only, "only")))
         exit(EXIT_FAILURE);
     summary.lines = lines ? lines_find(trace, sides.request.debug_dirs, 0) : NULL;
 
+    char *value_name = by ? name_of_expression(by) : NULL;
+    struct comparison comparison = {trace, sides.other, .by_stack = tree, .wants_percentiles = true,
+                                    .groups.name = value_name};
     struct sheet sheet = {.format = format, .destination = sides_output(&sides, output)};
     if (!sides.request.full_names && !sides.request.no_demangle && format == SHEET_TEXT)
         sheet.width = destination_width(sheet.destination);
-    struct comparison comparison = {trace, sides.other, .by_stack = tree,
-                                    .wants_percentiles = true};
     if (skip_list) {
         write_skip_list(sheet.destination, trace);
     } else if (slowest) {
-        report_slowest(&sheet, trace, slowest, wanted, summary.lines);
+        report_slowest(&sheet, trace,
+                       &(struct slowest){slowest, wanted,
+                                         !only.count && !picks_calls(&sides.request),
+                                         summary.lines});
     } else {
         comparison_measure(&comparison);
+        if (by && !comparison.count)
+            refuse_expression(&comparison.groups);
         summary.comparison = &comparison;
         report_summary(&sheet, &summary);
     }
@@ -120,6 +159,7 @@ int report_command(int argc, char **argv)
     int status =
         !isnan(limit) && say_regressions(&comparison, limit) ? EXIT_REGRESSION : EXIT_SUCCESS;
     comparison_free(&comparison);
+    free(value_name);
     free(wanted);
     lines_free(summary.lines, trace->function_count);
     sides_close(&sides);

@@ -6,7 +6,7 @@
 #include "tools/stats/comparison.h"
 
 /* In the order of enum measure, then the others. */
-#define REPORT_ORDERS "calls|total|self|median|p99|max|name|effect"
+#define REPORT_ORDERS "calls|total|self|median|p99|max|cpu|blocked|preempted|name|effect"
 enum { ORDER_UNSTATED = -1, ORDER_BY_NAME = MEASURE_COUNT, ORDER_BY_EFFECT };
 
 struct summary {
@@ -24,19 +24,17 @@ uint32_t *choose_rows(const struct summary *summary, size_t *count, size_t *nois
 /* regressions.c: says which functions are slower by more than the limit; false if none is. */
 bool say_regressions(const struct comparison *comparison, double limit_percent);
 
-/* A row for each function, or for each stack. */
+/* A row for each function, stack or value. */
 void report_summary(struct sheet *sheet, const struct summary *summary);
 
-/* A row for each of the slowest calls of the `wanted` functions; NULL wants all. */
-void report_slowest(struct sheet *sheet, const struct trace *trace, uint64_t count,
-                    const bool *wanted, char *const *lines);
+struct slowest {
+    uint64_t count;
+    const bool *wanted;     /* By function; NULL wants all. */
+    bool keeps_to_triggers; /* In a trigger's file, only its slow call and those inside compete. */
+    char *const *lines;
+};
 
-#define PARTIAL_FOOTNOTE                                                                         \
-    "[partial] The budget switched it off for a while: the time of its missing calls counts as " \
-    "its callers' own."
-
-#define LOWER_BOUND_FOOTNOTE                                                                    \
-    "[lower bound] A call went on unseen by a tail call, as into untraced code: only the time " \
-    "until that jump counts."
+/* A row for each of the slowest calls. */
+void report_slowest(struct sheet *sheet, const struct trace *trace, const struct slowest *slowest);
 
 #endif

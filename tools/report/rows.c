@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Without another trace, a figure's change is the figure itself. */
 static uint64_t weight(const struct summary *summary, uint32_t number)
@@ -21,6 +22,17 @@ static uint64_t weight(const struct summary *summary, uint32_t number)
     return ours > other ? ours - other : other - ours;
 }
 
+/* Whole numbers that are not negative come out in their own order. */
+static int by_value(const struct groups *groups, uint32_t left, uint32_t right)
+{
+    struct bytes a = group_value(groups, left), b = group_value(groups, right);
+    if (groups->items[left].is_number && groups->items[right].is_number && a.size != b.size)
+        return ORDER(a.size, b.size);
+    int order = ORDER(groups->items[right].is_number, groups->items[left].is_number);
+    order = order ? order : memcmp(a.start, b.start, MIN(a.size, b.size));
+    return order ? order : ORDER(a.size, b.size);
+}
+
 static int by_weight(const void *a, const void *b, void *context)
 {
     const struct summary *summary = context;
@@ -31,6 +43,8 @@ static int by_weight(const void *a, const void *b, void *context)
         return left_weight < right_weight ? 1 : -1;
     int order = strcmp(comparison->functions[comparison_function(comparison, left)].name,
                        comparison->functions[comparison_function(comparison, right)].name);
+    if (!order && comparison->groups.name)
+        order = by_value(&comparison->groups, left, right);
     return order ? order : ORDER(left, right);
 }
 

@@ -1,5 +1,7 @@
 #include "tools/report/sides.h"
 
+#include "tools/base/message.h"
+
 #include <glob.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -31,6 +33,21 @@ void sides_open(struct sides *sides)
     request.logs = sides->other_logs;
     request.instr_map = sides->other_map ? sides->other_map : request.instr_map;
     sides->other = open_or_exit(&request);
+}
+
+static bool lacks_waits(const struct trace *trace)
+{
+    return trace && trace->thread_count && !trace->has_waits;
+}
+
+void sides_need_waits(const struct sides *sides, const char *what)
+{
+    if (lacks_waits(sides->trace) || lacks_waits(sides->other))
+        fail(EXIT_FAILURE,
+             "%s needs waits, and %s has none: it is of an older Luge or of XRay, or was recorded "
+             "with waits=0",
+             what,
+             lacks_waits(sides->trace) ? sides->request.logs.items[0] : sides->other_logs.items[0]);
 }
 
 struct destination *sides_output(const struct sides *sides, const char *path)

@@ -24,6 +24,9 @@ const char *flag_other_logs(const struct flag *flag, const char *text);
 /* Opens the traces. Ends the process if it cannot. */
 void sides_open(struct sides *sides);
 
+/* Ends the process, in the name of `what`, unless both sides have waits. */
+void sides_need_waits(const struct sides *sides, const char *what);
+
 /* As destination_open(), with the inputs of both sides. */
 struct destination *sides_output(const struct sides *sides, const char *path);
 

@@ -39,7 +39,11 @@ static uint32_t *pair_functions(struct comparison *comparison)
             lowest = sorted[end] < lowest ? sorted[end] : lowest;
         for (size_t i = start; i < end; i++) {
             first[sorted[i]] = lowest;
-            comparison->functions[lowest].partial |= comparison->functions[sorted[i]].partial;
+            struct function *kept = &comparison->functions[lowest];
+            const struct function *twin = &comparison->functions[sorted[i]];
+            kept->partial |= twin->partial;
+            kept->calls_partial |= twin->calls_partial;
+            kept->off_share = fmax(kept->off_share, twin->off_share);
         }
     }
     free(sorted);
@@ -81,7 +85,10 @@ static struct side side_of(const struct profile *profile, uint32_t number, size_
         .mean = calls.sum / calls.count,
         .variance = variance_of_mean(means.count > 1 ? means : calls),
         .stalled =
-            stalls > 0 ? ((double)profile_get(profile, number, SELF) - calls.sum) / means.count : 0,
+            stalls > 0
+                ? ((double)profile_time(profile, number, SELF, profile->sampled_time) - calls.sum) /
+                      means.count
+                : 0,
         .logs = (uint32_t)means.count,
         .stalls_are_rare =
             stalls <= fmax(all / STALL_RARITY,
@@ -120,6 +127,15 @@ static double find_length_ratio(const struct comparison *comparison)
     return ratio;
 }
 
+/* How long a thread waits for a CPU depends on the machine's load, and not on the code. */
+static enum time_kind compared_time(const struct comparison *comparison)
+{
+    bool has_waits = comparison->other_trace && comparison->trace->has_waits &&
+                     comparison->other_trace->has_waits;
+    return comparison->time_kind == TIME_WALL && has_waits ? TIME_UNPREEMPTED
+                                                           : comparison->time_kind;
+}
+
 void comparison_measure(struct comparison *comparison)
 {
     const struct trace *trace = comparison->trace, *other = comparison->other_trace;
@@ -131,10 +147,13 @@ void comparison_measure(struct comparison *comparison)
                                        : trace->functions[i];
 
     uint32_t *pairs = other ? pair_functions(comparison) : NULL;
-    comparison->ours = (struct profile){.stacks = comparison->by_stack ? &comparison->stacks : NULL,
-                                        .renumbered = pairs,
-                                        .wants_percentiles = comparison->wants_percentiles,
-                                        .wants_samples = other};
+    comparison->ours =
+        (struct profile){.stacks = comparison->by_stack ? &comparison->stacks : NULL,
+                         .groups = comparison->groups.name ? &comparison->groups : NULL,
+                         .sampled_time = compared_time(comparison),
+                         .renumbered = pairs,
+                         .wants_percentiles = comparison->wants_percentiles,
+                         .wants_samples = other};
     comparison->other = comparison->ours;
     profile_measure(&comparison->ours, trace);
     if (other) {
@@ -143,8 +162,9 @@ void comparison_measure(struct comparison *comparison)
     }
     free(pairs);
     stacks_close(&comparison->stacks);
-    comparison->count =
-        comparison->by_stack ? comparison->stacks.count : comparison->function_count;
+    comparison->count = comparison->by_stack      ? comparison->stacks.count
+                        : comparison->groups.name ? comparison->groups.count
+                                                  : comparison->function_count;
     if (other)
         comparison->length_ratio = find_length_ratio(comparison);
 }
@@ -190,7 +210,7 @@ static struct change change_between(struct side ours, struct side other, double 
     return change;
 }
 
-struct change comparison_change(const struct comparison *comparison, uint32_t number)
+static struct change change_without_stalls(const struct comparison *comparison, uint32_t number)
 {
     struct side ours = side_of(&comparison->ours, number, TIERS),
                 other = side_of(&comparison->other, number, TIERS);
@@ -212,6 +232,20 @@ struct change comparison_change(const struct comparison *comparison, uint32_t nu
     return whole;
 }
 
+static double blocked_per_call(const struct profile *profile, uint32_t number)
+{
+    return (double)profile_get(profile, number, SELF_BLOCKED) /
+           fmax((double)profile_get(profile, number, CALLS), 1);
+}
+
+struct change comparison_change(const struct comparison *comparison, uint32_t number)
+{
+    struct change change = change_without_stalls(comparison, number);
+    change.blocked = blocked_per_call(&comparison->ours, number);
+    change.other_blocked = blocked_per_call(&comparison->other, number);
+    return change;
+}
+
 double change_percent(struct change change)
 {
     return change.other > 0 ? 100 * (change.ours - change.other) / change.other : NAN;
@@ -222,5 +256,6 @@ void comparison_free(struct comparison *comparison)
     profile_free(&comparison->ours);
     profile_free(&comparison->other);
     stacks_free(&comparison->stacks);
+    groups_free(&comparison->groups);
     free(comparison->functions);
 }

@@ -43,6 +43,12 @@ const struct figures *statistics_figures(const struct statistics *statistics, ui
                : &none;
 }
 
+bool statistics_knows(const struct statistics *statistics, uint32_t group, enum statistic statistic)
+{
+    const struct figures *figures = statistics_figures(statistics, group);
+    return statistic < STAT_MIN || statistic > STAT_MAX || figures->count > figures->estimated;
+}
+
 uint64_t statistics_get(const struct statistics *statistics, uint32_t group,
                         enum statistic statistic)
 {
@@ -56,7 +62,7 @@ uint64_t statistics_get(const struct statistics *statistics, uint32_t group,
     case STAT_COUNT:
         return figures->count;
     case STAT_MIN:
-        return figures->min;
+        return figures->count > figures->estimated ? figures->min : 0;
     case STAT_SUM:
         return figures->sum;
     default:

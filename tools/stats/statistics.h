@@ -32,11 +32,11 @@ static inline bool is_percentile(enum statistic statistic)
 /* There may be millions, so keep it small. */
 struct figures {
     uint64_t count, min, max, sum;
-    uint64_t self;         /* These three are the caller's to add to. */
-    uint64_t lower_bounds; /* Calls that went on unseen. */
-    uint32_t clipped;      /* Calls that began or ended outside the trace. */
-    /* Its number among the percentiles' groups, plus 1. Up to two calls need none: the median and
-     * all above it are their maximum. */
+    uint64_t estimated; /* Calls that add only to the count and the sum. */
+    uint64_t self;      /* These three are the caller's to set. */
+    uint32_t more : 31, self_is_estimated : 1;
+    /* Its number among the percentiles' groups, plus 1. Up to two timed calls need none: the median
+     * and all above it are their maximum. */
     uint32_t ranked;
 };
 
@@ -69,7 +69,7 @@ static inline struct figures *statistics_add(struct statistics *statistics, uint
     }
     if (figures->ranked)
         percentiles_add(statistics->percentiles, figures->ranked - 1, duration);
-    else if (figures->count == 2)
+    else if (figures->count - figures->estimated == 2)
         statistics_start_ranking(statistics, figures, duration);
     figures->count++;
     figures->sum += duration;
@@ -78,11 +78,33 @@ static inline struct figures *statistics_add(struct statistics *statistics, uint
     return figures;
 }
 
+/* The same for a call whose duration may be an estimate, which says nothing of how calls vary. */
+static inline struct figures *statistics_add_or_estimate(struct statistics *statistics,
+                                                         uint32_t group, uint64_t duration,
+                                                         bool is_estimated)
+{
+    if (!is_estimated)
+        return statistics_add(statistics, group, duration);
+    if (statistics->counted)
+        return NULL;
+    if (group >= statistics->group_count)
+        statistics_grow(statistics, group);
+    struct figures *figures = &statistics->groups[group];
+    figures->count++;
+    figures->estimated++;
+    figures->sum += duration;
+    return figures;
+}
+
 /* Ends a round. If it returns false, add all the durations again. */
 bool statistics_settle(struct statistics *statistics);
 
 /* All zero for a group without calls. */
 const struct figures *statistics_figures(const struct statistics *statistics, uint32_t group);
+
+/* Without a timed call, only the count and the sum are known. The others are then 0. */
+bool statistics_knows(const struct statistics *statistics, uint32_t group,
+                      enum statistic statistic);
 
 uint64_t statistics_get(const struct statistics *statistics, uint32_t group,
                         enum statistic statistic);

@@ -2,17 +2,52 @@
 #include "tools/base/array.h"
 #include "tools/base/message.h"
 #include "tools/trace/calls/cuts.h"
+#include "tools/trace/calls/weights.h"
 #include "tools/trace/functions/catalog.h"
 #include "tools/trace/functions/display_names.h"
 #include "tools/trace/functions/registry.h"
 #include "tools/trace/input.h"
 #include "tools/trace/place.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
 enum { PID_STRIDE = 10000000 }; /* Above any pid of Linux. */
+
+const char *find_waits_claim(const char *options)
+{
+    /* A blank inside a value is quoted, so it cannot stand right before the word. */
+    const char *at = options;
+    while ((at = strstr(at, WAITS_CLAIM)) && at > options && at[-1] != ' ')
+        at++;
+    return at;
+}
+
+static bool measures_waits(const struct fdr_log *file)
+{
+    const char *block = fdr_find_block(file, FDR_BLOCK_OPTIONS);
+    return block && find_waits_claim(block + sizeof(struct fdr_options_block));
+}
+
+static void read_layouts(struct trace *trace, const struct log *log)
+{
+    for (size_t i = 0; i < log->file.block_count; i++) {
+        const struct fdr_block *block = &log->file.blocks[i];
+        if (block->type == FDR_BLOCK_LAYOUT &&
+            !layouts_add(&trace->layouts,
+                         (struct bytes){(const char *)block->payload, block->size}))
+            warn(trace, log, "a layout of values is damaged; those values are left out");
+    }
+}
+
+static void prepare_log(struct trace *trace, struct log *log)
+{
+    catalog_read(log->catalog = array_new(1, sizeof *log->catalog), &log->file);
+    divide_log(log);
+    weigh_log(log);
+    log->has_waits = trace->source->request.clock != TRACE_TICKS && measures_waits(&log->file);
+    read_layouts(trace, log);
+}
 
 static bool load_logs(struct trace *trace)
 {
@@ -32,8 +67,7 @@ static bool load_logs(struct trace *trace)
         struct log *log = &source->logs[source->log_count++];
         if (!load_log(log, paths->items[i]))
             return false;
-        catalog_read(log->catalog = array_new(1, sizeof *log->catalog), &log->file);
-        divide_log(log);
+        prepare_log(trace, log);
     }
     return true;
 }
@@ -101,13 +135,15 @@ static void list_threads(struct trace *trace)
                                      thread->id.tid,
                                      thread->span.start + log->to_trace_time,
                                      thread->span.end + log->to_trace_time,
-                                     .log = i};
+                                     .log = i,
+                                     .has_waits = thread_has_waits(thread)};
             if (log->file.dialect.is_luge)
                 shown->kind = fdr_track_kind(thread->id.tid);
             if (!thread->span.end || !thread_is_wanted(&source->request, shown))
                 continue;
             thread->shown = shown;
             trace->thread_count++;
+            trace->has_waits |= shown->has_waits;
             shown->call_count = thread->orphan_count;
             for (size_t slice = 0; slice < thread->slice_count; slice++)
                 shown->call_count += thread->slices[slice].call_count;
@@ -133,35 +169,11 @@ static void add_trigger(struct trace *trace, struct log *log, const struct fdr_t
                 clamp_to(log->span, time_of(log->scale, block->end_ticks)) + log->to_trace_time};
 }
 
-static void read_budgets_and_trigger(struct trace *trace, struct log *log)
+static void read_trigger(struct trace *trace, struct log *log)
 {
-    for (size_t i = 0; i < log->file.block_count; i++) {
-        const struct fdr_block *block = &log->file.blocks[i];
-        if (block->type == FDR_BLOCK_TRIGGER)
-            add_trigger(trace, log, (const void *)block->payload);
-        if (block->type != FDR_BLOCK_BUDGET)
-            continue;
-        const struct fdr_budget_block *budget = (const void *)block->payload;
-        uint32_t function = register_function(trace, log, budget->image, budget->id);
-        trace->functions[function].partial = true;
-    }
-}
-
-static void warn_of_partial_counts(struct trace *trace)
-{
-    enum { NAMED = 3 };
-    char names[NAMED * 128] = "";
-    size_t count = 0;
-    for (size_t i = 0; i < trace->function_count; i++) {
-        const struct function *function = &trace->functions[i];
-        if (function->partial && count++ < NAMED)
-            snprintf(names + strlen(names), sizeof names - strlen(names), "%s%.100s",
-                     count > 1 ? ", " : "", function->name ? function->name : function->raw_name);
-    }
-    if (count)
-        warn(trace, NULL, "the budget switched off %zu function%s, whose counts are partial: %s%s",
-             count, count > 1 ? "s" : "", names,
-             count > NAMED ? ", ...; `luge report --skip-list` has all" : "");
+    const struct fdr_trigger_block *block = fdr_find_block(&log->file, FDR_BLOCK_TRIGGER);
+    if (block)
+        add_trigger(trace, log, block);
 }
 
 static bool read_trace(struct trace *trace)
@@ -180,13 +192,14 @@ static bool read_trace(struct trace *trace)
         pair_calls(trace);
     }
     list_threads(trace);
+    read_budgets(trace);
     for (struct log *log = source->logs; log < source->logs + source->log_count; log++) {
-        read_budgets_and_trigger(trace, log);
+        read_trigger(trace, log);
         note_losses(trace, log);
     }
     if (source->request.clock != TRACE_TICKS)
         choose_names(trace, &source->request);
-    warn_of_partial_counts(trace);
+    note_inexact_functions(trace);
     return cuts_prepare(trace);
 }
 
@@ -208,6 +221,7 @@ static void close_log(struct log *log)
     edge_store_free(&log->edges);
     for (size_t i = 0; i < log->thread_count; i++)
         free(log->threads[i].orphans);
+    free_weights(log);
     free(log->anchors);
     free(log->slices);
     free(log->threads);
@@ -232,6 +246,8 @@ void trace_close(struct trace *trace)
     free(trace->functions);
     free(trace->threads);
     free(trace->triggers);
+    free(trace->switches);
+    layouts_free(&trace->layouts);
     free(source->logs);
     free(source);
     free(trace);

@@ -6,11 +6,6 @@
 
 #include <sys/param.h>
 
-static uint64_t frequency_of(const struct log *log)
-{
-    return log->file.header.ticks_per_second ? log->file.header.ticks_per_second : NS_PER_SECOND;
-}
-
 void set_clocks(struct trace *trace)
 {
     struct trace_source *source = trace->source;

@@ -57,6 +57,9 @@ enum edge_kind {
     EDGE_ORPHAN, /* An exit whose entry lies before the log. It stands for its call. */
 };
 
+/* What a call gets from the records inside it, and not from its own. */
+enum { FLAGS_FROM_WITHIN = CALL_ESTIMATED_SELF | CALL_HOLDS_STALL };
+
 struct edge {
     uint64_t time;
     union {
@@ -67,25 +70,50 @@ struct edge {
         };
         /* From stitching, for the edge that stands for a call. */
         struct {
-            uint64_t self, end;
+            uint64_t self;
+            union {
+                uint64_t end;
+                struct edge_rest *rest; /* With CALL_HAS_EXTRA. */
+            };
         };
     };
     uint32_t id;
     uint32_t depth;         /* Calls open after an exit, or before an entry. */
     struct cut_level level; /* After an exit. */
-    uint8_t kind, flags;
+    uint8_t kind;
+    uint8_t outer_flags; /* For the call that is innermost before it. */
+    uint16_t flags;
+};
+
+struct edge_rest {
+    uint64_t end;
+    struct call_extra extra;
+};
+
+static inline uint64_t end_of_edge(const struct edge *edge)
+{
+    return edge->flags & CALL_HAS_EXTRA ? edge->rest->end : edge->end;
+}
+
+/* What the call that is innermost before an edge got since the last one. Most get nothing. */
+struct share {
+    size_t edge; /* The slice's edge count for what follows the last. */
+    struct call_extra extra;
 };
 
 struct slice {
     struct log_thread *thread;
     struct fdr_run *runs;
     struct edge *edges;
-    uint32_t run_count, edge_count;
+    struct share *shares;
+    uint32_t run_count, edge_count, share_count;
     uint32_t call_count, step_count;
-    uint64_t closed;  /* As an edge's, after the last one. */
-    struct span span; /* Of its records; all zero if none has a time. */
-    uint64_t floor;   /* The time of the thread's last record before it. */
-    uint32_t depth;   /* Calls open before it. */
+    uint64_t closed; /* These two as an edge's, after the last one. */
+    uint8_t outer_flags;
+    bool ends_measured; /* Its last record is the note of a wait. */
+    struct span span;   /* Of its records; all zero if none has a time. */
+    uint64_t floor;     /* The time of the thread's last record before it. */
+    uint32_t depth;     /* Calls open before it. */
     struct cut_level level;
     uint8_t *kept; /* If set, a walk notes here which of its entries the cuts keep, a bit each. */
 };
@@ -99,8 +127,46 @@ struct log_thread {
     struct edge **orphans; /* Innermost first. */
     size_t slice_count, orphan_count;
     struct span span;
-    const struct thread *shown; /* Its entry in trace.threads; NULL if it is cut. */
+    struct span last_wait; /* Assumed, from its last record to the log's end; or all zero. */
+    const struct weights *weights; /* NULL if all its records are timed. */
+    const struct thread *shown;    /* Its entry in trace.threads; NULL if it is cut. */
 };
+
+static inline bool holds_last_wait(const struct slice *slice)
+{
+    const struct log_thread *thread = slice->thread;
+    return thread->last_wait.end && slice + 1 == thread->slices + thread->slice_count;
+}
+
+static inline struct note note_of_last_wait(const struct log_thread *thread)
+{
+    return (struct note){.kind = NOTE_BLOCKED,
+                         .time = thread->last_wait.start,
+                         .length = thread->last_wait.end - thread->last_wait.start,
+                         .is_estimated = true};
+}
+
+/* Links a list of payloads behind the extra's own. */
+static inline void add_payloads(struct call_extra *extra, struct payload *first,
+                                struct payload *last)
+{
+    if (!first)
+        return;
+    *(extra->last_payload ? &extra->last_payload->next : &extra->first_payload) = first;
+    extra->last_payload = last;
+}
+
+/* What a note adds to the calls around it. */
+static inline struct waits waits_of_note(const struct note *note, struct span window)
+{
+    uint64_t time = time_within(window, (struct span){note->time, note->time + note->length});
+    uint64_t count = clamp_to(window, note->time) == note->time ? note->value : 0;
+    return (struct waits){.blocked = note->kind == NOTE_BLOCKED ? time : 0,
+                          .preempted = note->kind == NOTE_PREEMPTED ? time : 0,
+                          .assumed = wait_is_assumed(note) ? time : 0,
+                          .faults = note->kind == NOTE_FAULTS ? count : 0,
+                          .major_faults = note->kind == NOTE_MAJOR_FAULTS ? count : 0};
+}
 
 /* The calls of orphans open a thread's first batch. */
 static inline size_t orphans_before(const struct slice *slice)
@@ -112,7 +178,7 @@ static inline size_t orphans_before(const struct slice *slice)
 static inline struct call call_of_edge(const struct log_thread *thread, const struct edge *edge)
 {
     return (struct call){.start = edge->kind == EDGE_ORPHAN ? thread->span.start : edge->time,
-                         .end = edge->end,
+                         .end = end_of_edge(edge),
                          .self = edge->self,
                          .function = edge->id,
                          .depth = edge->depth,
@@ -127,6 +193,7 @@ struct log {
     struct fdr_clock_block *anchors; /* In order of time. */
     size_t anchor_count;
     bool ends_at_jumps; /* A call ends at its tail call, as llvm-xray has it. */
+    bool has_waits;
     struct tick_scale scale;
     uint64_t modified_ns; /* The file's. */
     struct span span;     /* In its own time, as all its edges and slices are. */
@@ -136,15 +203,37 @@ struct log {
     struct slice *slices;
     size_t thread_count, slice_count;
     struct edge_store edges;
+    struct weights **weights;
+    size_t weights_count;
+    float *gap_weights;
     struct catalog *catalog;
     struct table functions; /* From function_key() to an index into trace.functions, plus 1. */
     uint64_t cut_payloads, unmatched_exits, unnamed_functions;
 };
 
+/* The part of the window that the log reaches into. */
+static inline struct span window_in_trace_time(const struct log *log)
+{
+    return (struct span){clamp_to(log->span, log->window.start) + log->to_trace_time,
+                         clamp_to(log->span, log->window.end) + log->to_trace_time};
+}
+
+static inline uint64_t frequency_of(const struct log *log)
+{
+    return log->file.header.ticks_per_second ? log->file.header.ticks_per_second : NS_PER_SECOND;
+}
+
 /* Lets the slice's edges leave memory. Every pass over the slices calls it, never in parallel. */
 static inline void done_with_edges(const struct slice *slice)
 {
-    edge_store_touched(&slice->thread->log->edges, slice->edge_count * sizeof *slice->edges);
+    edge_store_touched(&slice->thread->log->edges,
+                       slice->edge_count * sizeof *slice->edges +
+                           slice->share_count * (sizeof *slice->shares + sizeof(struct edge_rest)));
+}
+
+static inline bool thread_has_waits(const struct log_thread *thread)
+{
+    return thread->log->has_waits && fdr_track_kind(thread->id.tid) != FDR_TRACK_LANE;
 }
 
 static inline uint64_t function_key(uint32_t image, uint32_t id)
@@ -180,9 +269,14 @@ void survey_log(struct trace *trace, struct log *log);
 /* stitch.c */
 void stitch_log(const struct trace_source *source, struct log *log);
 
+/* budget.c: marks the functions that the budget switched, and their callers. The threads must be
+ * listed, and the cuts not yet prepared. */
+void read_budgets(struct trace *trace);
+
 /* warnings.c */
 __attribute__((format(printf, 3, 4))) void warn(struct trace *trace, const struct log *log,
                                                 const char *format, ...);
 void note_losses(struct trace *trace, const struct log *log);
+void note_inexact_functions(struct trace *trace);
 
 #endif

@@ -8,6 +8,7 @@
 #include "tools/base/text.h"
 #include "tools/names/module.h"
 #include "tools/trace/request.h"
+#include "tools/values/decode.h"
 
 /* A function or a scope; one entry however many processes and logs call it. Names may hold any
  * byte but zero. */
@@ -20,8 +21,16 @@ struct function {
     uint32_t index;                /* and its place among them. */
     uint32_t id;                   /* In the first process that calls it. */
     bool is_scope;
-    bool partial; /* The budget switched it off for a while, so calls are missing. */
+    bool partial;       /* The budget switched it off for a while, so calls are missing. */
+    bool is_untimed;    /* Some of its records may have been written without a look at the clock. */
+    bool calls_partial; /* Its self time may hold calls that the budget dropped. */
+    double off_share;   /* Of the trace's time, if it is partial. */
 };
+
+static inline double kept_percent(const struct function *function)
+{
+    return 100 * (1 - function->off_share);
+}
 
 /* Or a fiber, or a lane of spans. */
 struct thread {
@@ -76,9 +85,26 @@ static inline uint64_t waits_time(const struct waits *waits)
     return waits->blocked + waits->preempted;
 }
 
+static inline void waits_add(struct waits *sum, const struct waits *more)
+{
+    sum->blocked += more->blocked;
+    sum->preempted += more->preempted;
+    sum->assumed += more->assumed;
+    sum->faults += more->faults;
+    sum->major_faults += more->major_faults;
+}
+
+/* Some of a call's values, as the log has them. See call_values(). */
+struct payload {
+    struct payload *next;
+    struct bytes data;
+    enum fdr_payload kind;
+};
+
 /* What only some calls have. The rest of a call's time, and of its self time, was running. */
 struct call_extra {
     struct waits total, self;
+    struct payload *first_payload, *last_payload;
 };
 
 enum note_kind {
@@ -125,6 +151,19 @@ static inline bool note_is_wait(const struct note *note)
     return note->kind >= NOTE_BLOCKED;
 }
 
+static inline bool wait_is_assumed(const struct note *note)
+{
+    return note->kind == NOTE_BLOCKED && !note->value;
+}
+
+/* What stands in a log for a kind from NOTE_FAULTS on. */
+static inline enum fdr_note format_note_of(enum note_kind kind)
+{
+    static const uint8_t notes[] = {FDR_NOTE_FAULTS, FDR_NOTE_MAJOR_FAULTS, FDR_NOTE_STALL,
+                                    FDR_NOTE_BLOCKED, FDR_NOTE_PREEMPTED};
+    return notes[kind - NOTE_FAULTS];
+}
+
 /* The calls that start in one stretch of one thread, in order of start: a call's parent is the
  * thread's last call before it with a depth lower by one, perhaps in an earlier batch. */
 struct batch {
@@ -132,6 +171,7 @@ struct batch {
     struct call *calls;
     struct note *notes;
     size_t call_count, note_count;
+    const struct layouts *layouts;
     struct call_extra *extras;
     uint32_t *extra_numbers; /* By call, for those with CALL_HAS_EXTRA. */
     size_t lane;             /* Below PARALLEL_LANES. Batches in hand at one time differ in it. */
@@ -146,6 +186,10 @@ static inline const struct call_extra *call_extra(const struct batch *batch,
     return call->flags & CALL_HAS_EXTRA ? &batch->extras[batch->extra_numbers[call - batch->calls]]
                                         : &none;
 }
+
+/* Its arguments, then its results; returns how many. They last as long as the batch. */
+size_t call_values(const struct batch *batch, const struct call *call,
+                   struct value values[FDR_FIELDS_MAX]);
 
 /* Either function may be NULL. */
 struct consumer {
@@ -172,18 +216,29 @@ struct trigger {
     uint64_t start, end;
 };
 
+/* The budget switched a function off, or on again. */
+struct budget_switch {
+    uint64_t time;
+    uint64_t ticks; /* Its log's. They also order those that lie before the trace. */
+    uint32_t function;
+    bool on;
+};
+
 struct trace {
     struct function *functions; /* Those that the logs call or the budget switched, before cuts. */
     struct thread *threads;     /* Those that the cuts keep. */
     struct trigger *triggers;
+    struct budget_switch *switches; /* By log, then by function, then in order of time. */
+    struct layouts layouts;
     char **warnings; /* Sentences on every loss, damage and filter; trace_open() has said them. */
-    size_t log_count, function_count, thread_count, trigger_count, warning_count;
+    size_t log_count, function_count, thread_count, trigger_count, switch_count, warning_count;
     struct losses losses;
     uint64_t epoch_ns; /* The wall clock at time 0. */
     uint64_t duration;
     uint64_t call_count;       /* Before cuts. */
     uint64_t min_duration;     /* The recorder dropped calls shorter than this. */
     uint64_t ticks_per_second; /* Of the first log. */
+    bool has_waits;            /* Some thread has. */
     struct trace_source *source;
 };
 
@@ -202,6 +257,10 @@ void trace_walk_some(const struct trace *trace, struct consumer consumer, batch_
 /* For each function, whether a glob or @FILE matches it; for free(). Warns, in the name of `flag`,
  * of a glob that matches none. Says why and returns NULL if a file cannot be read. */
 bool *trace_match(struct trace *trace, struct words globs, const char *flag);
+
+/* A log has waits if this word is among its options. Returns where, or NULL. */
+#define WAITS_CLAIM "waits=1"
+const char *find_waits_claim(const char *options);
 
 /* Lifts the cut by duration, for the walks that follow. */
 void trace_keep_short_calls(const struct trace *trace);

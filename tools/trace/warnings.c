@@ -131,3 +131,38 @@ void note_losses(struct trace *trace, const struct log *log)
     if (!log->span.end)
         warn(trace, log, "the log is empty: it holds no calls");
 }
+
+struct name_list {
+    size_t count;
+    struct text first_names;
+};
+
+enum { NAMED_MAX = 3 };
+
+static void list_name(struct name_list *list, const struct function *function)
+{
+    if (list->count++ < NAMED_MAX)
+        text_format(&list->first_names, "%s%.100s", list->count > 1 ? ", " : "",
+                    function->name ? function->name : function->raw_name);
+}
+
+void note_inexact_functions(struct trace *trace)
+{
+    struct name_list partial = {0}, untimed = {0};
+    for (size_t i = 0; i < trace->function_count; i++) {
+        if (trace->functions[i].partial)
+            list_name(&partial, &trace->functions[i]);
+        if (trace->functions[i].is_untimed)
+            list_name(&untimed, &trace->functions[i]);
+    }
+    if (partial.count)
+        warn(trace, NULL, "the budget switched off %zu function%s, whose counts are partial: %s%s",
+             partial.count, partial.count > 1 ? "s" : "", text_string(&partial.first_names),
+             partial.count > NAMED_MAX ? ", ...; `luge report --skip-list` has all" : "");
+    if (untimed.count)
+        warn(trace, NULL, "times are estimated for %zu untimed function%s: %s%s", untimed.count,
+             untimed.count > 1 ? "s" : "", text_string(&untimed.first_names),
+             untimed.count > NAMED_MAX ? ", ..." : "");
+    text_free(&partial.first_names);
+    text_free(&untimed.first_names);
+}

@@ -6,6 +6,7 @@
 #include "tools/xray/common.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum format { TEXT, CSV };
@@ -16,9 +17,8 @@ struct account {
     uint64_t clipped_calls;
     /* For --recursive-calls-only. */
     struct open_call {
-        uint32_t function;
-        bool whole, waiting;
-        uint64_t duration;
+        struct call call;
+        bool waiting;
     } *stack;
     size_t depth;
     uint32_t *outermost; /* For each function, the depth of its outermost open call plus 1. */
@@ -41,7 +41,7 @@ static void count_calls(void *context, struct batch *batch)
     struct account *account = context;
     for (const struct call *call = batch->calls; call < batch->calls + batch->call_count; call++) {
         if (is_whole(call))
-            statistics_add(&account->statistics, call->function, call->end - call->start);
+            count_call(&account->statistics, call->function, call);
         else
             account->clipped_calls++;
     }
@@ -50,7 +50,7 @@ static void count_calls(void *context, struct batch *batch)
 static void unwind(struct account *account, size_t depth)
 {
     for (; account->depth > depth; account->depth--) {
-        uint32_t *outermost = &account->outermost[account->stack[account->depth - 1].function];
+        uint32_t *outermost = &account->outermost[account->stack[account->depth - 1].call.function];
         *outermost = *outermost == account->depth ? 0 : *outermost;
     }
 }
@@ -62,19 +62,18 @@ static void count_recursive_calls(void *context, struct batch *batch)
     for (const struct call *call = batch->calls; call < batch->calls + batch->call_count; call++) {
         unwind(account, call->depth);
         uint32_t *outermost = &account->outermost[call->function];
-        struct open_call open = {call->function, is_whole(call), !*outermost,
-                                 call->end - call->start};
+        struct open_call open = {*call, !*outermost};
         ARRAY_ADD(account->stack, account->depth) = open;
         if (!*outermost) {
             *outermost = (uint32_t)account->depth;
             continue;
         }
         struct open_call *outer = &account->stack[*outermost - 1];
-        if (outer->waiting && outer->whole)
-            statistics_add(&account->statistics, call->function, outer->duration);
+        if (outer->waiting && is_whole(&outer->call))
+            count_call(&account->statistics, call->function, &outer->call);
         outer->waiting = false;
-        if (open.whole)
-            statistics_add(&account->statistics, call->function, open.duration);
+        if (is_whole(call))
+            count_call(&account->statistics, call->function, call);
     }
 }
 
@@ -99,15 +98,22 @@ static void add_quoted(struct text *out, const char *field)
 static void add_row(struct text *out, enum format format, uint32_t id, const double *values,
                     const char *place, const char *name)
 {
+    text_format(out, format == TEXT ? "%9" PRIu32 " %10.0f" : "%" PRIu32 ",%.0f", id,
+                values[STAT_COUNT]);
+    for (int statistic = STAT_MIN; statistic <= STAT_SUM; statistic++) {
+        text_put(out, format == CSV           ? ","
+                      : statistic == STAT_MIN ? " ["
+                      : statistic == STAT_SUM ? "] "
+                                              : ", ");
+        if (isnan(values[statistic]))
+            text_put(out, format == TEXT ? "        -" : "");
+        else
+            text_format(out, format == TEXT ? "%9.6f" : "%e", values[statistic]);
+    }
     if (format == TEXT) {
-        text_format(out, "%9" PRIu32 " %10.0f [%9.6f, %9.6f, %9.6f, %9.6f, %9.6f] %9.6f  %s: %s\n",
-                    id, values[STAT_COUNT], values[STAT_MIN], values[STAT_MEDIAN], values[STAT_90],
-                    values[STAT_99], values[STAT_MAX], values[STAT_SUM], place, name);
+        text_format(out, "  %s: %s\n", place, name);
         return;
     }
-    text_format(out, "%" PRIu32 ",%.0f", id, values[STAT_COUNT]);
-    for (int statistic = STAT_MIN; statistic <= STAT_SUM; statistic++)
-        text_format(out, ",%e", values[statistic]);
     add_quoted(out, place);
     add_quoted(out, name);
     text_put(out, "\n");
@@ -132,7 +138,7 @@ static size_t list_rows(const struct trace *trace, const struct trace_request *r
             add_whole_name(&name, &trace->functions[i], request);
             row->name = text_string(&name);
         } else if (layout.sort != SORT_BY_ID) {
-            row->key = statistic_in_units(statistics, i, layout.sort, 1);
+            row->key = (double)statistics_get(statistics, i, layout.sort);
         }
     }
     qsort_r(rows, count, sizeof *rows, by_key, &layout.descending);

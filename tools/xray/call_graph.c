@@ -32,9 +32,9 @@ static void add_calls(void *context, struct batch *batch)
         }
         builder->clipped_calls += !is_whole(call);
         if (is_whole(call) && builder->times_edges)
-            statistics_add(&graph->of_edges, number - 1, call->end - call->start);
+            count_call(&graph->of_edges, number - 1, call);
         if (is_whole(call) && builder->times_vertices)
-            statistics_add(&graph->of_vertices, edge.callee, call->end - call->start);
+            count_call(&graph->of_vertices, edge.callee, call);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "tools/trace/records.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 const char *flag_needless(const struct flag *flag, const char *text)
@@ -33,6 +34,9 @@ uint64_t ticks_per_unit(const struct trace *trace)
 double statistic_in_units(const struct statistics *statistics, uint32_t group,
                           enum statistic statistic, uint64_t ticks)
 {
+    if (statistics_get(statistics, group, STAT_COUNT) &&
+        !statistics_knows(statistics, group, statistic))
+        return NAN;
     double value = (double)statistics_get(statistics, group, statistic);
     return statistic == STAT_COUNT ? value : value / (double)ticks;
 }
@@ -46,6 +50,8 @@ void add_whole_name(struct text *out, const struct function *function,
     text_free(&scratch);
     if (function->partial)
         text_put(out, " [partial]");
+    if (function->is_untimed)
+        text_put(out, " [estimated]");
 }
 
 size_t fitting_size(struct bytes text, size_t width)

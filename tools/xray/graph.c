@@ -35,9 +35,9 @@ static struct look look_of(const struct call_graph *graph, const struct statisti
 
 static void add_value(struct text *out, const struct look *look, uint32_t group)
 {
-    if (look->label)
-        text_format(out, look->label == STAT_COUNT ? "%.0f" : "%e",
-                    statistic_in_units(look->statistics, group, look->label, look->ticks_per_unit));
+    double value = statistic_in_units(look->statistics, group, look->label, look->ticks_per_unit);
+    if (look->label && !isnan(value))
+        text_format(out, look->label == STAT_COUNT ? "%.0f" : "%e", value);
 }
 
 static void end_line(struct text *out, const struct look *look, uint32_t group)
@@ -45,7 +45,7 @@ static void end_line(struct text *out, const struct look *look, uint32_t group)
     double value = statistic_in_units(look->statistics, group, look->color, 1);
     if (look->color)
         text_format(out, "\" color=\"#%06" PRIX32,
-                    heat_color(value ? sqrt(value / look->most) : 0));
+                    heat_color(value > 0 ? sqrt(value / look->most) : 0));
     text_put(out, "\"];\n");
 }
 

@@ -82,7 +82,7 @@ static double change_of(const struct diff *diff, const struct pair *pair, enum s
     for (int side = BEFORE; side < SIDES && is_on_both_sides(pair); side++)
         values[side] = statistic_in_units(pair->statistics[side], pair->groups[side], statistic,
                                           diff->graphs[side].ticks_per_unit);
-    return values[AFTER] == values[BEFORE] ? 0 : values[AFTER] / values[BEFORE] - 1;
+    return !islessgreater(values[AFTER], values[BEFORE]) ? 0 : values[AFTER] / values[BEFORE] - 1;
 }
 
 static void add_color(struct diff *diff, const char *key, const struct pair *pair,

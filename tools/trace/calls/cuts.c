@@ -15,7 +15,8 @@ enum { MATCHES_ONLY = 1, MATCHES_SKIP = 2, MATCHES_UNDER = 4, MATCHES_DROP = 8 }
 
 struct cuts {
     uint8_t *matches; /* For each function. */
-    uint64_t min_duration, depth;
+    uint64_t min_duration, depth, step;
+    bool picks_functions;
 };
 
 static bool is_among(struct words wanted, int32_t id, const char *name)
@@ -165,6 +166,8 @@ bool cuts_prepare(struct trace *trace)
     struct cuts *cuts = source->cuts = array_new(1, sizeof *cuts);
     cuts->matches = array_new(trace->function_count, 1);
     cuts->depth = request->depth ? request->depth : UINT64_MAX;
+    cuts->step = source->step;
+    cuts->picks_functions = request->only.count || request->under.count;
     cuts->min_duration = scale(request->min_duration, source->units_per_second, NS_PER_SECOND);
     memset(cuts->matches, request->only.count ? 0 : MATCHES_ONLY, trace->function_count);
     if (!mark_matches(trace, request->only, "only", MATCHES_ONLY) ||
@@ -189,13 +192,13 @@ bool slice_is_wanted(const struct slice *slice)
     struct span window = thread->log->window;
     if (!thread->shown)
         return false;
-    if (orphans_before(slice))
+    if (orphans_before(slice) || (holds_last_wait(slice) && overlaps(window, thread->last_wait)))
         return true;
     if (slice->span.end >= window.start)
         return slice->span.start <= window.end;
     bool reaches_in = false;
     for (const struct edge *edge = slice->edges; edge < slice->edges + slice->edge_count; edge++)
-        reaches_in |= edge->kind == EDGE_ENTRY && edge->end >= window.start;
+        reaches_in |= edge->kind == EDGE_ENTRY && end_of_edge(edge) >= window.start;
     done_with_edges(slice);
     return reaches_in;
 }
@@ -208,24 +211,34 @@ static void clip(struct call *call, struct span window)
     call->end = clamp_to(window, call->end);
 }
 
+/* A wait counts for the calls around it even if the cuts take the one that it lies in. */
+static bool cut_delay(const struct cuts *cuts, struct span window, struct note *note,
+                      struct cut_level level)
+{
+    struct span span = {note->time, note->time + note->length};
+    /* It stays inside the calls that are clipped with it. */
+    if (span.start < span.end && window.end - window.start > 2 * cuts->step)
+        window = (struct span){window.start + cuts->step, window.end - cuts->step};
+    note->time = clamp_to(window, span.start);
+    note->length = time_within(window, span);
+    note->is_hidden = level.dropped || note->length < cuts->min_duration;
+    return (note->length || (span.start == span.end && note->time == span.start)) &&
+           (level.depth || !(note->depth || cuts->picks_functions));
+}
+
 /* Calls refer to notes by index, so a note that is cut cannot be removed. It becomes an argument
  * that no call refers to, which nothing shows. */
-static void cut_note(struct span window, struct note *note, const struct cut_level *levels,
-                     size_t kept_calls)
+static void cut_note(const struct cuts *cuts, struct span window, struct note *note,
+                     const struct cut_level *levels, size_t kept_calls)
 {
     struct cut_level level = levels[note->depth];
-    if (note_stands_alone(note) &&
-        (!level.under || level.dropped || clamp_to(window, note->time) != note->time))
+    bool is_kept = note->kind >= NOTE_FAULTS ? cut_delay(cuts, window, note, level)
+                                             : level.under && !level.dropped &&
+                                                   clamp_to(window, note->time) == note->time;
+    if (note_stands_alone(note) && !is_kept)
         note->kind = NOTE_ARGUMENT;
     note->next_call = (uint32_t)kept_calls;
     note->depth = level.depth;
-}
-
-/* The part of the window that the log reaches into. */
-static struct span window_in_trace_time(const struct log *log)
-{
-    return (struct span){clamp_to(log->span, log->window.start) + log->to_trace_time,
-                         clamp_to(log->span, log->window.end) + log->to_trace_time};
 }
 
 void cut_batch(const struct cuts *cuts, const struct slice *slice, struct batch *batch,
@@ -246,7 +259,7 @@ void cut_batch(const struct cuts *cuts, const struct slice *slice, struct batch 
     size_t kept = 0, next_note = 0;
     for (size_t i = 0; i <= batch->call_count; i++) {
         for (; next_note < batch->note_count && batch->notes[next_note].next_call == i; next_note++)
-            cut_note(window, &batch->notes[next_note], levels, kept);
+            cut_note(cuts, window, &batch->notes[next_note], levels, kept);
         if (i == batch->call_count)
             break;
         struct call call = batch->calls[i];
@@ -257,6 +270,8 @@ void cut_batch(const struct cuts *cuts, const struct slice *slice, struct batch 
             if (slice->kept && i >= orphans)
                 slice->kept[(i - orphans) / 8] |= 1U << (i - orphans) % 8;
             clip(&call, window);
+            if (call.flags & CALL_HAS_EXTRA)
+                batch->extra_numbers[kept] = batch->extra_numbers[i];
             batch->calls[kept++] = call;
         }
     }

@@ -2,65 +2,17 @@
 
 #include "fdr/read/window.h"
 #include "tools/base/array.h"
-#include "tools/base/message.h"
+#include "tools/trace/calls/untimed.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
-/* An open call. The stack's bottom, with the id 0, stands for whatever is open outside. Until a
- * call ends, its `self` sums the time in its children. */
-struct frame {
-    struct call *call;
-    uint32_t id, steps;
+/* Hands a slice's records to the matcher. */
+struct reader {
+    struct matcher matcher;
+    struct untimed_run run; /* Only if it has weights. */
+    bool was_read;          /* A note has just given the time. */
+    uint32_t estimates;     /* A bit for each of the next records, from FDR_NOTE_ESTIMATES. */
 };
-
-/* What every function record needs, and so stays in registers. */
-struct cursor {
-    struct frame *top;
-    struct call *next;
-    uint64_t now, step;
-    uint32_t steps, depth;
-    struct span window;
-    uint8_t tail_flags; /* For a call that ends with a tail exit. */
-};
-
-struct matcher {
-    struct cursor cursor;
-    struct match *match;
-    const struct slice *slice;
-    const struct log *log;
-    const struct edge *stitched; /* The next edge; unused in the survey. */
-    bool surveying;
-    uint64_t carried, flagged_exits; /* Entries and exits that a note has announced. */
-    uint8_t exit_flags;
-};
-
-static inline void advance(struct cursor *cursor, uint64_t time)
-{
-    cursor->now = MAX(time, cursor->now + cursor->step);
-    cursor->steps++;
-}
-
-static inline void enter(struct cursor *cursor, uint32_t id)
-{
-    struct call *call = cursor->next++;
-    call->start = cursor->now;
-    call->self = 0;
-    call->function = id;
-    call->depth = cursor->depth++;
-    call->first_note = call->note_count = call->flags = 0;
-    *++cursor->top = (struct frame){call, id, cursor->steps};
-}
-
-static inline void leave(struct cursor *cursor)
-{
-    struct call *call = cursor->top--->call;
-    uint64_t length = time_within(cursor->window, (struct span){call->start, cursor->now});
-    call->end = cursor->now;
-    call->self = length - call->self;
-    cursor->top->call->self += length;
-    cursor->depth--;
-}
 
 /* Takes entries, and exits of the innermost call; returns where something else stands. */
 __attribute__((always_inline)) static inline const uint8_t *
@@ -76,19 +28,10 @@ match_plain_with(struct matcher *matcher, const uint8_t *start, const uint8_t *e
                               *last = at + (size_t)(end - start) / sizeof *at;
     for (; at < last; at++) {
         struct fdr_record record = {.ticks = ticks};
-        if (!fdr_decode_function(*at, &record))
+        if (!fdr_decode_function(*at, &record) ||
+            !match_usual(&cursor, &record, time_of(scale, record.ticks), false))
             break;
-        if (!fdr_is_exit(record.kind)) {
-            advance(&cursor, time_of(scale, ticks = record.ticks));
-            enter(&cursor, record.id);
-        } else if (cursor.top->id == record.id) {
-            advance(&cursor, time_of(scale, ticks = record.ticks));
-            if (record.kind == FDR_TAIL_EXIT)
-                cursor.top->call->flags |= cursor.tail_flags;
-            leave(&cursor);
-        } else {
-            break;
-        }
+        ticks = record.ticks;
     }
     matcher->cursor = cursor;
     *clock = ticks;
@@ -106,188 +49,149 @@ match_plain(struct matcher *matcher, const uint8_t *at, const uint8_t *end, uint
                                 : match_plain_with(matcher, at, end, clock, all, 0);
 }
 
-static void add_edge(struct match *match, struct edge edge)
+static bool next_is_estimated(struct reader *reader)
 {
-    ARRAY_ADD(match->edges, match->edge_count) = edge;
+    bool is_estimated = reader->estimates & 1;
+    reader->estimates >>= 1;
+    return is_estimated;
 }
 
-/* Turns the open calls into edges. Returns the time in whole calls since the last of them. */
-static uint64_t flush_stack(struct matcher *matcher)
+static bool expects_noted_records(const struct reader *reader)
 {
-    struct frame *bottom = matcher->match->stack, *top = matcher->cursor.top;
-    uint64_t closed = top->call->self;
-    for (struct frame *frame = bottom + 1; frame <= top; frame++) {
-        struct call *call = frame->call;
-        if (matcher->surveying) {
-            add_edge(matcher->match, (struct edge){.time = call->start,
-                                                   .closed = frame[-1].call->self,
-                                                   .steps = frame->steps,
-                                                   .id = frame->id,
-                                                   .flags = (uint8_t)call->flags});
-        } else if (matcher->stitched < matcher->slice->edges + matcher->slice->edge_count) {
-            const struct edge *edge = matcher->stitched++;
-            call->end = edge->end;
-            call->self = edge->self;
-            call->flags = edge->flags;
-        }
-    }
-    bottom->call->self = 0;
-    matcher->cursor.top = bottom;
-    return closed;
+    return reader->matcher.carried || reader->matcher.flagged_exits || reader->estimates;
 }
 
-static _Noreturn void refuse_changed(const struct log *log)
+static void end_untimed_run(struct reader *reader, uint64_t ticks)
 {
-    fail(EXIT_FAILURE, "%s changed or became unreadable while it was being read", log->path);
+    if (reader->run.weights)
+        untimed_end(&reader->run, ticks);
 }
 
-static void exit_beyond_slice(struct matcher *matcher, uint32_t id, uint8_t flags)
+static void take_function(struct reader *reader, const struct fdr_record *record)
 {
-    struct cursor *cursor = &matcher->cursor;
-    uint64_t closed = flush_stack(matcher);
-    if (matcher->surveying) {
-        add_edge(matcher->match, (struct edge){.time = cursor->now,
-                                               .closed = closed,
-                                               .steps = cursor->steps,
-                                               .id = id,
-                                               .kind = EDGE_EXIT,
-                                               .flags = flags});
+    if (reader->run.weights && !expects_noted_records(reader))
+        untimed_take(&reader->run, record, reader->was_read);
+    else
+        match_function(&reader->matcher, record, next_is_estimated(reader));
+    reader->was_read = false;
+}
+
+/* `before` is the clock before the note. */
+static void take_delay(struct reader *reader, enum note_kind kind, const struct fdr_record *record,
+                       uint64_t before)
+{
+    uint64_t start = kind >= NOTE_STALL ? MIN(before, record->ticks) : record->ticks;
+    struct delay delay = {kind, record->ticks - start, record->value};
+    if (reader->run.weights)
+        untimed_take_delay(&reader->run, delay, start);
+    else
+        match_delay(&reader->matcher, delay, start, next_is_estimated(reader));
+}
+
+static void take_wrap(struct reader *reader, const struct fdr_record *record, uint64_t before)
+{
+    struct matcher *matcher = &reader->matcher;
+    switch (record->kind) {
+    case FDR_NOTE_SEGMENT:
         return;
-    }
-    if (matcher->stitched == matcher->slice->edges + matcher->slice->edge_count)
-        refuse_changed(matcher->log);
-    cursor->now = matcher->stitched->time;
-    cursor->depth = matcher->stitched++->depth;
-}
-
-static void match_function(struct matcher *matcher, const struct fdr_record *record)
-{
-    struct cursor *cursor = &matcher->cursor;
-    advance(cursor, time_of(matcher->log->scale, record->ticks));
-    if (!fdr_is_exit(record->kind)) {
-        enter(cursor, record->id);
-        cursor->top->call->flags = matcher->carried ? CALL_CLIPPED_START : 0;
-        matcher->carried -= matcher->carried != 0;
+    case FDR_NOTE_JUMP:
+        if (matcher->log->ends_at_jumps)
+            take_function(reader, &(struct fdr_record){.ticks = record->ticks,
+                                                       .kind = FDR_TAIL_EXIT,
+                                                       .id = record->id});
         return;
-    }
-    uint8_t flags = matcher->flagged_exits ? matcher->exit_flags : 0;
-    matcher->flagged_exits -= matcher->flagged_exits != 0;
-    if (record->has_jumped && matcher->log->ends_at_jumps)
-        return;
-    flags |= record->kind == FDR_TAIL_EXIT ? cursor->tail_flags : 0;
-    const struct frame *frame = cursor->top;
-    while (frame->id && frame->id != record->id)
-        frame--;
-    if (!frame->id) {
-        exit_beyond_slice(matcher, record->id, flags);
-        return;
-    }
-    for (; cursor->top > frame; advance(cursor, 0)) {
-        cursor->top->call->flags |= CALL_ABANDONED;
-        leave(cursor);
-    }
-    frame->call->flags |= flags;
-    leave(cursor);
-}
-
-static void add_note(struct matcher *matcher, struct note note, uint64_t ticks)
-{
-    struct match *match = matcher->match;
-    struct batch *batch = &match->batch;
-    struct cursor *cursor = &matcher->cursor;
-    struct call *call = cursor->top->id ? cursor->top->call : NULL;
-    if (note_stands_alone(&note)) {
-        advance(cursor, time_of(matcher->log->scale, ticks));
-    } else {
-        if (call && !call->note_count)
-            call->first_note = (uint32_t)batch->note_count;
-        if (!call || call->first_note + call->note_count != batch->note_count ||
-            call->note_count == UINT16_MAX)
-            return;
-        call->note_count++;
-    }
-    note.time = cursor->now;
-    note.next_call = (uint32_t)(cursor->next - batch->calls);
-    note.depth = cursor->depth;
-    if (batch->note_count == match->note_capacity) {
-        match->note_capacity = 2 * match->note_capacity + 16;
-        batch->notes = array_resize(batch->notes, match->note_capacity, sizeof note);
-    }
-    batch->notes[batch->note_count++] = note;
-}
-
-static void match_event(struct matcher *matcher, const struct fdr_record *record)
-{
-    const char *start = (const char *)record->payload;
-    size_t size = record->payload_size, name_size;
-    struct note note = {.kind = record->type == FDR_TYPED_EVENT ? NOTE_TYPED : NOTE_CUSTOM,
-                        .value = record->value,
-                        .data = {start, size},
-                        .cut_from = record->cut_from};
-    if (record->kind == FDR_PAYLOAD_ORIGIN)
-        return;
-    if (record->kind == FDR_PAYLOAD_DETAIL) {
-        note.kind = NOTE_DETAIL;
-    } else if (record->kind == FDR_PAYLOAD_MARK) {
-        note.kind = NOTE_MARK;
-        note.name = (struct bytes){start, name_size = strnlen(start, size)};
-        name_size += name_size < size;
-        note.data = (struct bytes){start + name_size, size - name_size};
-    } else if (record->kind == FDR_PAYLOAD_COUNTER && size >= sizeof note.value) {
-        note.kind = NOTE_COUNTER;
-        memcpy(&note.value, start, sizeof note.value);
-        note.name = (struct bytes){start + sizeof note.value, size - sizeof note.value};
-        note.data.size = 0;
-    }
-    add_note(matcher, note, record->event_ticks);
-}
-
-static void match_wrap(struct matcher *matcher, const struct fdr_record *record)
-{
-    if (record->kind == FDR_NOTE_CARRIED) {
+    case FDR_NOTE_CARRIED:
+        end_untimed_run(reader, record->ticks);
         matcher->carried = record->value;
-    } else if (record->kind == FDR_NOTE_ABANDONED || record->kind == FDR_NOTE_CLIPPED) {
+        break;
+    case FDR_NOTE_ABANDONED:
+    case FDR_NOTE_CLIPPED:
+        end_untimed_run(reader, record->ticks);
         matcher->flagged_exits = record->value;
         matcher->exit_flags = record->kind == FDR_NOTE_CLIPPED ? CALL_CLIPPED_END : CALL_ABANDONED;
-    } else if (record->kind == FDR_NOTE_JUMP && matcher->log->ends_at_jumps) {
-        match_function(
-            matcher,
-            &(struct fdr_record){.ticks = record->ticks, .kind = FDR_TAIL_EXIT, .id = record->id});
-    } else if (record->kind == FDR_NOTE_LOST || record->kind == FDR_NOTE_RUNNER) {
-        enum note_kind kind = record->kind == FDR_NOTE_LOST ? NOTE_LOST : NOTE_RUNNER;
-        add_note(matcher, (struct note){.kind = kind, .value = record->value}, record->ticks);
+        break;
+    case FDR_NOTE_LOST:
+    case FDR_NOTE_RUNNER:
+        end_untimed_run(reader, record->ticks);
+        match_note(matcher,
+                   (struct note){.kind = record->kind == FDR_NOTE_LOST ? NOTE_LOST : NOTE_RUNNER,
+                                 .value = record->value},
+                   record->ticks);
+        break;
+    case FDR_NOTE_ESTIMATES:
+        reader->estimates = reader->run.weights ? 0 : (uint32_t)record->value;
+        break;
+    default:
+        for (enum note_kind kind = NOTE_FAULTS; kind <= NOTE_PREEMPTED; kind++)
+            if (record->kind == format_note_of(kind))
+                take_delay(reader, kind, record, before);
     }
+    reader->was_read = true;
 }
 
-static void match_record(struct matcher *matcher, const struct fdr_record *record)
+static void take_record(struct reader *reader, const struct fdr_record *record, uint64_t before)
 {
-    if (record->type == FDR_FUNCTION)
-        match_function(matcher, record);
-    else if (record->type == FDR_CALL_ARGUMENT)
-        add_note(matcher, (struct note){.kind = NOTE_ARGUMENT, .value = record->value}, 0);
-    else if (record->type == FDR_CUSTOM_EVENT || record->type == FDR_TYPED_EVENT)
-        match_event(matcher, record);
-    else if (record->type == FDR_TSC_WRAP)
-        match_wrap(matcher, record);
+    if (record->type == FDR_FUNCTION) {
+        take_function(reader, record);
+    } else if (record->type == FDR_TSC_WRAP) {
+        take_wrap(reader, record, before);
+    } else if (record->type == FDR_CALL_ARGUMENT) {
+        end_untimed_run(reader, record->ticks);
+        match_note(&reader->matcher, (struct note){.kind = NOTE_ARGUMENT, .value = record->value},
+                   0);
+    } else if (record->type == FDR_CUSTOM_EVENT &&
+               (record->kind == FDR_PAYLOAD_ARGUMENTS || record->kind == FDR_PAYLOAD_RESULTS)) {
+        keep_payload(&reader->matcher, record);
+        untimed_take_payload(&reader->run);
+    } else if (record->type == FDR_CUSTOM_EVENT || record->type == FDR_TYPED_EVENT) {
+        end_untimed_run(reader, record->ticks);
+        match_event(&reader->matcher, record);
+    }
 }
 
 /* Returns how many of the run's bytes are records. */
-static size_t match_run(struct matcher *matcher, const struct fdr_run *run, const uint8_t *bytes)
+static size_t match_run(struct reader *reader, const struct fdr_run *run, const uint8_t *bytes)
 {
     struct fdr_record record = {.ticks = run->ticks};
     const uint8_t *at = bytes, *end = bytes + run->size;
     for (;;) {
-        if (!matcher->carried && !matcher->flagged_exits)
-            at = match_plain(matcher, at, end, &record.ticks);
-        size_t size = fdr_decode(matcher->log->file.dialect, at, (size_t)(end - at), &record);
+        if (!reader->run.weights && !expects_noted_records(reader))
+            at = match_plain(&reader->matcher, at, end, &record.ticks);
+        else if (!reader->was_read && !expects_noted_records(reader))
+            at = untimed_take_plain(&reader->run, at, end, &record.ticks);
+        uint64_t before = record.ticks;
+        size_t size =
+            fdr_decode(reader->matcher.log->file.dialect, at, (size_t)(end - at), &record);
         if (!size || size > (size_t)(end - at))
-            return (size_t)(at - bytes);
-        match_record(matcher, &record);
+            break;
+        /* A slice may start inside a run of untimed records. */
+        if (at == bytes && run == reader->matcher.slice->runs && record.type == FDR_NEW_CPU)
+            reader->run.ticks = record.ticks;
+        take_record(reader, &record, before);
         at += size;
     }
+    if (run + 1 == reader->matcher.slice->runs + reader->matcher.slice->run_count)
+        end_untimed_run(reader, record.ticks);
+    return (size_t)(at - bytes);
 }
 
-static struct matcher start_slice(struct match *match, const struct slice *slice, uint64_t step)
+static void make_room(struct match *match, const struct slice *slice)
+{
+    size_t most = match->bytes.size / sizeof(struct fdr_function) + 1 + orphans_before(slice);
+    if (most <= match->capacity)
+        return;
+    struct batch *batch = &match->batch;
+    match->capacity = most;
+    batch->calls = array_resize(batch->calls, most, sizeof *batch->calls);
+    batch->extra_numbers = array_resize(batch->extra_numbers, most, sizeof *batch->extra_numbers);
+    match->stack = array_resize(match->stack, most, sizeof *match->stack);
+    match->holders = array_resize(match->holders, most, sizeof *match->holders);
+    match->untimed = array_resize(match->untimed, most, sizeof *match->untimed);
+    match->payloads = array_resize(match->payloads, most / 2 + 1, sizeof *match->payloads);
+}
+
+static void start_slice(struct reader *reader, struct match *match, const struct slice *slice,
+                        uint64_t step)
 {
     const struct log *log = slice->thread->log;
     match->bytes.size = 0;
@@ -297,14 +201,8 @@ static struct matcher start_slice(struct match *match, const struct slice *slice
             refuse_changed(log);
         match->bytes.size += run->size;
     }
-    size_t most = match->bytes.size / sizeof(struct fdr_function) + 1;
-    most += orphans_before(slice);
-    if (most > match->capacity) {
-        match->capacity = most;
-        match->batch.calls = array_resize(match->batch.calls, most, sizeof(struct call));
-        match->stack = array_resize(match->stack, most, sizeof(struct frame));
-    }
-    match->outside.self = 0;
+    make_room(match, slice);
+    match->outside = (struct call){0};
     match->stack[0] = (struct frame){.call = &match->outside};
     match->batch.note_count = 0;
     struct cursor cursor = {
@@ -312,19 +210,23 @@ static struct matcher start_slice(struct match *match, const struct slice *slice
     /* Other logs do not tell a jump that went unseen from any other. */
     if (log->file.dialect.is_luge && log->file.header.luge_version > 1 && !log->ends_at_jumps)
         cursor.tail_flags = CALL_LOWER_BOUND;
-    return (struct matcher){.cursor = cursor, .match = match, .slice = slice, .log = log};
+    *reader =
+        (struct reader){.matcher = {.cursor = cursor, .match = match, .slice = slice, .log = log},
+                        .run = {&reader->matcher, slice->thread->weights, match->untimed,
+                                .ticks = slice->runs->ticks}};
 }
 
 /* Shortens each damaged run, and returns whether there was none. */
-static bool survey_runs(struct matcher *matcher)
+static bool survey_runs(struct reader *reader)
 {
+    const struct matcher *matcher = &reader->matcher;
     struct match *match = matcher->match;
     const uint8_t *bytes = (const uint8_t *)match->bytes.start;
     size_t faults_before = match->fault_count;
     for (uint32_t i = 0; i < matcher->slice->run_count; i++) {
         struct fdr_run *run = &matcher->slice->runs[i];
         size_t size = run->size,
-               good = fdr_run_is_intact(run, bytes) ? match_run(matcher, run, bytes) : 0;
+               good = fdr_run_is_intact(run, bytes) ? match_run(reader, run, bytes) : 0;
         if (good < size) {
             run->size = (uint32_t)fdr_sound_size(matcher->log->file.dialect, bytes, good);
             run->has_checksum = false;
@@ -347,37 +249,47 @@ static uint64_t first_time(const struct match *match)
 
 void match_to_survey(struct match *match, struct slice *slice, uint64_t step)
 {
-    struct matcher matcher;
+    struct reader reader;
+    struct matcher *matcher = &reader.matcher;
     match->fault_count = 0;
     do {
-        match->edge_count = 0;
-        matcher = start_slice(match, slice, step);
-        matcher.surveying = true;
-    } while (!survey_runs(&matcher));
-    slice->closed = flush_stack(&matcher);
-    match->batch.call_count = (size_t)(matcher.cursor.next - match->batch.calls);
+        match->edge_count = match->share_count = 0;
+        start_slice(&reader, match, slice, step);
+        matcher->surveying = true;
+    } while (!survey_runs(&reader));
+    struct remainder remainder = flush_stack(matcher);
+    slice->closed = remainder.closed;
+    slice->outer_flags = remainder.flags;
+    match->batch.call_count = (size_t)(matcher->cursor.next - match->batch.calls);
     slice->call_count = (uint32_t)match->batch.call_count;
-    slice->step_count = matcher.cursor.steps;
-    slice->span = (struct span){first_time(match), matcher.cursor.now};
+    slice->step_count = matcher->cursor.steps;
+    slice->ends_measured = matcher->measured_steps == matcher->cursor.steps + 1;
+    slice->span = (struct span){first_time(match), matcher->cursor.now};
 }
 
 void match_in_full(struct match *match, const struct slice *slice, uint64_t step)
 {
     const struct log_thread *thread = slice->thread;
-    struct matcher matcher = start_slice(match, slice, step);
-    matcher.stitched = slice->edges;
-    matcher.cursor.now = slice->floor;
-    matcher.cursor.depth = slice->depth;
+    struct reader reader;
+    struct matcher *matcher = &reader.matcher;
+    start_slice(&reader, match, slice, step);
+    matcher->stitched = slice->edges;
+    matcher->cursor.now = slice->floor;
+    matcher->cursor.depth = slice->depth;
     for (size_t i = orphans_before(slice); i--;)
-        *matcher.cursor.next++ = call_of_edge(thread, thread->orphans[i]);
+        *matcher->cursor.next++ = call_of_edge(thread, thread->orphans[i]);
     const uint8_t *bytes = (const uint8_t *)match->bytes.start;
     for (const struct fdr_run *run = slice->runs; run < slice->runs + slice->run_count; run++) {
-        if (match_run(&matcher, run, bytes) < run->size)
+        if (match_run(&reader, run, bytes) < run->size)
             refuse_changed(thread->log);
         bytes += run->size;
     }
-    flush_stack(&matcher);
-    match->batch.call_count = (size_t)(matcher.cursor.next - match->batch.calls);
+    flush_stack(matcher);
+    if (holds_last_wait(slice)) {
+        matcher->cursor.now = thread->last_wait.start;
+        append_note(matcher, note_of_last_wait(thread));
+    }
+    match->batch.call_count = (size_t)(matcher->cursor.next - match->batch.calls);
 }
 
 void match_free(struct match *match)
@@ -385,7 +297,13 @@ void match_free(struct match *match)
     free(match->batch.calls);
     free(match->batch.notes);
     text_free(&match->batch.output);
+    free(match->batch.extras);
+    free(match->batch.extra_numbers);
     free(match->edges);
+    free(match->shares);
+    free(match->holders);
+    free(match->untimed);
+    free(match->payloads);
     free(match->faults);
     text_free(&match->bytes);
     free(match->stack);

@@ -2,6 +2,7 @@
 #include "tools/base/array.h"
 #include "tools/base/parallel.h"
 #include "tools/trace/calls/match.h"
+#include "tools/trace/calls/weights.h"
 #include "tools/trace/functions/catalog.h"
 #include "tools/trace/functions/registry.h"
 
@@ -84,6 +85,20 @@ static void survey_slice(void *context, size_t job, size_t lane_number)
         see_id(lane, image, match->edges[i].id);
 }
 
+/* Moves them out of the match's memory. */
+static void keep_payloads(struct log *log, struct call_extra *extra)
+{
+    const struct payload *payload = extra->first_payload;
+    for (extra->first_payload = extra->last_payload = NULL; payload; payload = payload->next) {
+        size_t size = payload->data.size;
+        struct payload *copy =
+            edge_store_take(&log->edges, sizeof *copy + roundup(size, _Alignof(struct payload)));
+        *copy = (struct payload){
+            NULL, {memcpy(copy + 1, payload->data.start, size), size}, payload->kind};
+        add_payloads(extra, copy, copy);
+    }
+}
+
 static void keep_edges(struct log *log, struct slice *slice, const struct match *match)
 {
     size_t size = match->edge_count * sizeof *slice->edges;
@@ -92,7 +107,19 @@ static void keep_edges(struct log *log, struct slice *slice, const struct match 
     slice->edge_count = (uint32_t)match->edge_count;
     if (size)
         memcpy(slice->edges, match->edges, size);
+    size = match->share_count * sizeof *slice->shares;
+    slice->share_count = (uint32_t)match->share_count;
+    if (size)
+        slice->shares = memcpy(edge_store_take(&log->edges, size), match->shares, size);
+    for (size_t i = 0; i < slice->share_count; i++)
+        keep_payloads(log, &slice->shares[i].extra);
     done_with_edges(slice);
+}
+
+static void add_called_function(struct trace *trace, const struct log_thread *thread, uint32_t id)
+{
+    uint32_t function = register_function(trace, thread->log, thread->naming_image, id);
+    trace->functions[function].is_untimed |= thread->weights && may_be_untimed(thread->weights, id);
 }
 
 static void take_findings(void *context, size_t job, size_t lane_number)
@@ -101,8 +128,7 @@ static void take_findings(void *context, size_t job, size_t lane_number)
     const struct lane *lane = &survey->lanes[lane_number];
     struct log *log = survey->log;
     for (size_t i = 0; i < lane->new_id_count; i++)
-        register_function(survey->trace, log, log->slices[job].thread->naming_image,
-                          lane->new_ids[i]);
+        add_called_function(survey->trace, log->slices[job].thread, lane->new_ids[i]);
     for (size_t i = 0; i < lane->match.fault_count; i++)
         fdr_add_fault(&log->file, lane->match.faults[i]);
     log->cut_payloads += lane->cut_payloads;

@@ -10,6 +10,7 @@ enum { RECENT_IDS = 2048 };
 
 struct walk {
     const struct trace_source *source;
+    const struct layouts *layouts;
     struct consumer consumer;
     const struct slice **slices;
     struct lane {
@@ -56,6 +57,7 @@ static void prepare_batch(void *context, size_t job, size_t lane_number)
     if (walk->source->cuts)
         cut_batch(walk->source->cuts, slice, batch, &lane->cut_levels);
     batch->thread = slice->thread->shown;
+    batch->layouts = walk->layouts;
     batch->lane = lane_number;
     batch->output.size = 0;
     if (walk->consumer.prepare)
@@ -78,10 +80,21 @@ static bool passes(batch_filter *wants, void *context, const struct slice *slice
     bool is_last = slice == thread->slices + thread->slice_count - 1;
     uint64_t end = is_last || orphans_before(slice) ? log->span.end : slice->span.end;
     for (const struct edge *edge = slice->edges; edge < slice->edges + slice->edge_count; edge++)
-        end = edge->kind == EDGE_ENTRY && edge->end > end ? edge->end : end;
+        end = edge->kind == EDGE_ENTRY && end_of_edge(edge) > end ? end_of_edge(edge) : end;
     done_with_edges(slice);
     return wants(context, thread->shown, clamp_to(log->span, slice->floor) + log->to_trace_time,
                  end + log->to_trace_time);
+}
+
+size_t call_values(const struct batch *batch, const struct call *call,
+                   struct value values[FDR_FIELDS_MAX])
+{
+    size_t count = 0;
+    for (const struct payload *payload = call_extra(batch, call)->first_payload; payload;
+         payload = payload->next)
+        count +=
+            values_decode(batch->layouts, payload->data, values + count, FDR_FIELDS_MAX - count);
+    return count;
 }
 
 void trace_walk(const struct trace *trace, struct consumer consumer)
@@ -92,7 +105,7 @@ void trace_walk(const struct trace *trace, struct consumer consumer)
 void trace_walk_some(const struct trace *trace, struct consumer consumer, batch_filter *wants)
 {
     const struct trace_source *source = trace->source;
-    struct walk walk = {.source = source, .consumer = consumer};
+    struct walk walk = {.source = source, .layouts = &trace->layouts, .consumer = consumer};
     size_t count = 0;
     for (const struct log *log = source->logs; log < source->logs + source->log_count; log++)
         for (size_t i = 0; i < log->slice_count; i++)

@@ -27,8 +27,8 @@ static const char *name_after(const struct fdr_block *block, size_t head_size)
     return block ? (const char *)block->payload + head_size : "";
 }
 
-/* 0 if there is none. Images are numbered as they appear, which rules out circles. */
-static uint32_t parent_of(const struct catalog *catalog, uint32_t image)
+/* Images are numbered as they appear, which rules out circles. */
+uint32_t catalog_parent(const struct catalog *catalog, uint32_t image)
 {
     const struct fdr_block *block = find(catalog, &catalog->processes, image);
     uint32_t parent = block ? ((const struct fdr_process_block *)block->payload)->forked_from : 0;
@@ -47,7 +47,7 @@ static void inherit(struct catalog *catalog, uint32_t *images, size_t count,
     if (count)
         qsort(images, count, sizeof *images, by_number);
     for (size_t i = 0; i < count; i++) {
-        uint32_t image = images[i], parent = parent_of(catalog, image);
+        uint32_t image = images[i], parent = catalog_parent(catalog, image);
         uint32_t named = table_get(&catalog->processes, image);
         if (parent &&
             !*name_after(&catalog->file->blocks[named - 1], sizeof(struct fdr_process_block)))
@@ -157,6 +157,6 @@ struct meaning catalog_meaning(const struct catalog *catalog, uint32_t image, ui
     struct meaning meaning;
     do
         meaning = meaning_in(catalog, image, id);
-    while (!meaning.scope && !meaning.names && (image = parent_of(catalog, image)));
+    while (!meaning.scope && !meaning.names && (image = catalog_parent(catalog, image)));
     return meaning;
 }

@@ -28,6 +28,9 @@ void catalog_free(struct catalog *catalog);
 const char *catalog_process_name(const struct catalog *catalog, uint32_t image);
 const char *catalog_thread_name(const struct catalog *catalog, uint32_t serial);
 
+/* The image that it forked from, or 0. */
+uint32_t catalog_parent(const struct catalog *catalog, uint32_t image);
+
 /* The image itself, or the ancestor from which it inherits all its ids. */
 uint32_t catalog_naming_image(const struct catalog *catalog, uint32_t image);
 
