@@ -67,6 +67,7 @@ runtime_objects = static_library(
   'sites/budget.c',
   'sites/choices.c',
   'sites/detours/detoured.c',
+  'sites/detours/file_question.c',
   'sites/detours/picks.c',
   'sites/ids.c',
   'sites/module_file.c',

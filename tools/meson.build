@@ -60,6 +60,7 @@ tool_sources += files(
   'record/remote.c',
   'record/unreached.c',
   'recorder/answers.c',
+  'recorder/asked_file.c',
   'recorder/beside.c',
   'recorder/door.c',
   'recorder/isolate.c',

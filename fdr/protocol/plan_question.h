@@ -31,6 +31,9 @@ struct plan_question {
     char path[PATH_MAX];
 };
 
+/* Other questions about a file put a head of up to this size before that. */
+enum { FILE_QUESTION_HEAD_MAX = 16 };
+
 /* In the pool, it ends before the path's zero. */
 static inline size_t plan_question_size(const struct plan_question *question)
 {

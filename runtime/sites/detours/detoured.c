@@ -1,38 +1,17 @@
 #include "runtime/sites/detours/detoured.h"
 
-#include "fdr/pool/blocks.h"
-#include "fdr/pool/members.h"
-#include "fdr/pool/recorder.h"
 #include "fdr/protocol/plan_question.h"
-#include "fdr/protocol/questions.h"
 #include "patcher/detours/detours.h"
 #include "patcher/detours/stub_frames.h"
 #include "runtime/event/sink.h"
 #include "runtime/os/mappings.h"
+#include "runtime/sites/detours/file_question.h"
 #include "runtime/sites/detours/picks.h"
 #include "runtime/sites/ids.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
-
-static const char *loaded_path(const struct module *file)
-{
-    const char *started = (const char *)getauxval(AT_EXECFN);
-    return *file->loaded_name ? file->loaded_name : started ? started : "";
-}
-
-static const char *real_path(struct module *file)
-{
-    if (!file->real_path && !*file->loaded_name)
-        file->real_path = realpath("/proc/self/exe", NULL);
-    if (!file->real_path)
-        file->real_path = realpath(loaded_path(file), NULL);
-    return file->real_path ? file->real_path : file->path;
-}
 
 /* The loader runs before thread-local storage works, and Luge must not trace itself. */
 static bool is_off_limits(const struct module *file)
@@ -48,7 +27,8 @@ static bool is_off_limits(const struct module *file)
 bool detoured_are_wanted(const char *files)
 {
     for (struct module *file = all_modules; file; file = file->next)
-        if (!is_off_limits(file) && picks_list_has(files, loaded_path(file), real_path(file)))
+        if (!is_off_limits(file) &&
+            picks_list_has(files, file_loaded_path(file), file_real_path(file)))
             return true;
     return false;
 }
@@ -59,49 +39,7 @@ bool detoured_is_due(struct module *file)
     if (!sink || !picks_any() || file->detours_sought_in == sink->number)
         return false;
     file->detours_sought_in = sink->number;
-    return !is_off_limits(file) && picks_file(loaded_path(file), real_path(file));
-}
-
-static const void *notes_in_memory(const Elf64_Phdr *segment, const void *base)
-{
-    return (const void *)((uintptr_t)base + segment->p_vaddr);
-}
-
-static int64_t ask(struct pool *pool, const struct plan_question *question)
-{
-    struct iovec whole = {(void *)question, plan_question_size(question)};
-    uint64_t offset = pool_add_block(pool, POOL_BLOCK_UNWRITTEN, 0, &whole, 1);
-    return offset ? question_ask(pool, QUESTION_PLAN, offset) : -ENOSPC;
-}
-
-/* A plan is code, so it comes from the board. What the pool says only picks the message. */
-static const char *find_reply(struct module *file, struct iovec *reply)
-{
-    struct sink *sink = process.sink;
-    const struct live_code *code = &file->code;
-    if (!pool_has_recorder(&sink->pool))
-        return "that takes the recorder; put this version's `luge` on PATH, and allow the program "
-               "to run it";
-    if (!sink->board.bytes)
-        return "no descriptor was left for the recorder's plans; raise `ulimit -n`";
-    /* In another pid namespace, our pid leads the recorder to a stranger's files. That does no harm
-     * if it can check the file. */
-    bool gives_pid = file->file_id.inode || sink->pid_space == SPACE_HOME;
-    struct plan_question question = {
-        plan_identity(code->segments, code->segment_count, notes_in_memory, (void *)code->base),
-        file->file_id, gives_pid ? (uint64_t)sink->pid : 0, ""};
-    snprintf(question.path, sizeof question.path, "%s", real_path(file));
-    size_t size = plan_question_size_on_board(&question);
-    if ((*reply = board_find(&sink->board, &question, size)).iov_base)
-        return NULL;
-    int64_t answer = ask(&sink->pool, &question);
-    if ((*reply = board_find(&sink->board, &question, size)).iov_base)
-        return NULL;
-    return answer == -ENOENT   ? "its file was replaced, or the recorder may not read it"
-           : answer == -EPIPE  ? "the planner crashed on it, or ran out of memory or time"
-           : answer == -ENOSPC ? "the recording has no room for its plan; free some disk space or "
-                                 "memory, or raise `ulimit -f`"
-                               : "the recorder gave no plan";
+    return !is_off_limits(file) && picks_file(file_loaded_path(file), file_real_path(file));
 }
 
 const char *detoured_read(struct module *module, struct module *file)
@@ -111,13 +49,13 @@ const char *detoured_read(struct module *module, struct module *file)
     module->map.machine = file->map.machine;
     module->map.build_id_size = file->map.build_id_size;
     memcpy(module->map.build_id, file->map.build_id, sizeof file->map.build_id);
-    if (!(module->path = strdup(file->library ? file->path : real_path(file))))
+    if (!(module->path = strdup(file->library ? file->path : file_real_path(file))))
         return "out of memory";
     if (live_segment_at(&file->code, (uintptr_t)detoured_read, PT_LOAD))
         return "Luge is linked into it; link it with libluge.so";
     process.has_detours = true;
     struct iovec found;
-    const char *failure = find_reply(file, &found);
+    const char *failure = file_question_ask(file, QUESTION_PLAN, (struct iovec){0}, &found);
     if (!failure) {
         const struct plan_reply *reply = found.iov_base;
         struct code_pages pages = {file->code.base, file->code.segments, file->code.segment_count,
@@ -145,7 +83,7 @@ static struct {
 
 void detoured_choose(const struct module *module, uint8_t *choices)
 {
-    bool is_picked = picks_file(loaded_path(module->file), real_path(module->file));
+    bool is_picked = picks_file(file_loaded_path(module->file), file_real_path(module->file));
     uint32_t left_out = 0;
     const char *example = "";
     for (uint32_t i = 0; i < module->map.function_count; i++) {
