@@ -203,6 +203,7 @@ tool_sources += files(
   'why/meanwhile.c',
   'why/parts.c',
   'why/rows.c',
+  'why/values.c',
   'why/verdict.c',
   'why/words.c',
 )

@@ -3,6 +3,7 @@
 #include "tools/base/array.h"
 #include "tools/names/symbols.h"
 #include "tools/trace/records.h"
+#include "tools/trace/trigger.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -124,6 +125,18 @@ void write_trigger(struct fdr_writer *writer, const struct trace *trace, const u
                                       NAMING_IMAGE, ids[trigger->function],
                                       serial_of(trace, trigger->thread)};
     fdr_write_block(writer, FDR_BLOCK_TRIGGER, &block, sizeof block);
+    uint64_t outline_end = FIRST_TICK + trigger_outline_end(trace, trigger);
+    if (outline_end > FIRST_TICK)
+        fdr_write_block(writer, FDR_BLOCK_OUTLINE, &outline_end, sizeof outline_end);
+    struct usual_call usual = trigger_usual_call(trace, trigger);
+    for (struct call_node *node = usual.nodes; node < usual.nodes + usual.node_count; node++)
+        node->function = node->function == OTHER_FUNCTIONS ? OTHER_FUNCTIONS : ids[node->function];
+    struct text payload = {0};
+    text_usual_call(&payload, &usual);
+    if (usual.count)
+        fdr_write_block(writer, FDR_BLOCK_USUAL, payload.start, payload.size);
+    text_free(&payload);
+    free(usual.nodes);
 }
 
 /* The first log's host, command and options, and every log's warnings and layouts. Returns their

@@ -51,21 +51,13 @@ uint32_t call_tree_grow(struct call_tree *tree, uint32_t depth, uint32_t functio
     return found - 1;
 }
 
-void waits_add_signed(struct waits *waits, const struct waits *more, int sign)
-{
-    uint64_t factor = (uint64_t)sign;
-    waits->blocked += factor * more->blocked;
-    waits->preempted += factor * more->preempted;
-    waits->assumed += factor * more->assumed;
-    waits->faults += factor * more->faults;
-    waits->major_faults += factor * more->major_faults;
-}
-
 void call_tree_add_waits(struct call_tree *tree, uint32_t depth, const struct waits *waits)
 {
-    waits_add_signed(&tree->nodes[tree->open[depth]].waits, waits, 1);
+    waits_add(&tree->nodes[tree->open[depth]].waits, waits);
     if (depth)
-        waits_add_signed(&tree->nodes[tree->open[depth - 1]].waits, waits, -1);
+        waits_add(&tree->nodes[tree->open[depth - 1]].waits,
+                  &(struct waits){-waits->blocked, -waits->preempted, -waits->assumed,
+                                  -waits->faults, -waits->major_faults});
 }
 
 void call_tree_free(struct call_tree *tree)

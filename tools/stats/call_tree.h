@@ -46,9 +46,6 @@ static inline uint32_t call_tree_add(struct call_tree *tree, uint32_t depth, uin
     return node;
 }
 
-/* Adds `more` to `waits`, or with a sign of -1 takes it away. */
-void waits_add_signed(struct waits *waits, const struct waits *more, int sign);
-
 void call_tree_free(struct call_tree *tree);
 
 #endif

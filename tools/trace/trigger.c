@@ -40,6 +40,18 @@ struct usual_call trigger_usual_call(const struct trace *trace, const struct tri
     return usual;
 }
 
+void text_usual_call(struct text *payload, const struct usual_call *usual)
+{
+    struct fdr_usual_block head = {usual->count, usual->median};
+    text_add(payload, &head, sizeof head);
+    for (size_t i = 0; i < usual->node_count; i++) {
+        const struct call_node *node = &usual->nodes[i];
+        struct fdr_usual_node written = {node->parent, node->function, node->calls, node->self,
+                                         node->waits.blocked};
+        text_add(payload, &written, sizeof written);
+    }
+}
+
 uint64_t trigger_outline_end(const struct trace *trace, const struct trigger *trigger)
 {
     const struct log *log = &trace->source->logs[trigger->thread->log];

@@ -26,6 +26,9 @@ struct usual_call {
 /* With a count of 0 if the file has none. The nodes are for free(). */
 struct usual_call trigger_usual_call(const struct trace *trace, const struct trigger *trigger);
 
+/* Adds the payload of a usual block. For that, its functions are ids and its times are ticks. */
+void text_usual_call(struct text *payload, const struct usual_call *usual);
+
 /* Until this time the ring had kept only the slow call's longest children; or 0. */
 uint64_t trigger_outline_end(const struct trace *trace, const struct trigger *trigger);
 

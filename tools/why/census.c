@@ -5,8 +5,7 @@
 
 struct census {
     struct why *why;
-    uint32_t *open; /* Functions by depth. */
-    size_t depth_count;
+    struct open_functions open;
 };
 
 static uint64_t length_of(struct slow_call_place place)
@@ -34,9 +33,9 @@ static void note_habits(struct tally *tallies, const struct batch *batch, const 
 {
     struct tally *tally = &tallies[call->function];
     tally->time += call->end - call->start;
-    tally->has_values |= call->note_count;
-    if (!call->flags && !tally->names_a_wait)
+    if (!call->flags && !call->note_count && !tally->names_a_wait)
         return;
+    tally->has_values |= call_has_payloads(batch, call);
     const struct call_extra *extra = call_extra(batch, call);
     tally->blocked += extra->total.blocked;
     tally->self_blocked += extra->self.blocked;
@@ -55,9 +54,7 @@ static void take(void *context, struct batch *batch)
     struct why *why = census->why;
     bool is_first_round = !why->statistics.counted;
     for (const struct call *call = batch->calls; call < batch->calls + batch->call_count; call++) {
-        if (call->depth == census->depth_count)
-            ARRAY_ADD(census->open, census->depth_count) = 0;
-        census->open[call->depth] = call->function;
+        open_functions_enter(&census->open, call);
         if (why->wanted && !why->wanted[call->function])
             continue;
         struct tally *tally = &why->tallies[call->function];
@@ -69,7 +66,7 @@ static void take(void *context, struct batch *batch)
             statistics_add(&why->statistics, call->function, length);
         if (!is_first_round)
             continue;
-        uint32_t caller = call->depth ? census->open[call->depth - 1] : NO_CALLER;
+        uint32_t caller = call->depth ? census->open.by_depth[call->depth - 1] : NO_CALLER;
         keep_if_slow(tally, why->top, caller);
         if (why->guesses)
             note_habits(why->tallies, batch, call, caller);
@@ -97,5 +94,5 @@ void take_census(struct why *why)
             why->tallies[i].last.thread = NULL;
         trace_walk(trace, (struct consumer){.take = take, .context = &census});
     } while (!statistics_settle(&why->statistics));
-    free(census.open);
+    free(census.open.by_depth);
 }

@@ -29,6 +29,7 @@ struct collector {
     struct usual_calls **usual;             /* By function; NULL if they are not wanted. */
     struct open_call *open;                 /* Outermost first. */
     size_t open_count;
+    struct open_functions stack;
 };
 
 static int in_order_of_walk(const void *a, const void *b)
@@ -72,10 +73,12 @@ static void open_if_incident(struct collector *collector, const struct call *cal
         incident->is_found = true;
         incident->start = call->start;
         incident->end = call->end;
+        for (uint32_t depth = call->depth; depth--;)
+            ARRAY_ADD(incident->callers, incident->caller_count) = collector->stack.by_depth[depth];
         const struct trigger *trigger = incident->trigger;
         ARRAY_ADD(collector->open, collector->open_count) = (struct open_call){
             call->depth, incident,
-            .builder = {call->start, call->end,
+            .builder = {call->start, call->end, .functions = collector->why->trace->functions,
                         .outline_end =
                             trigger ? trigger_outline_end(collector->why->trace, trigger) : 0}};
     }
@@ -111,6 +114,7 @@ static void take(void *context, struct batch *batch)
     const bool *wanted = collector->why->wanted;
     for (const struct call *call = batch->calls; call < batch->calls + batch->call_count; call++) {
         close_from(collector, call->depth);
+        open_functions_enter(&collector->stack, call);
         if (wanted[call->function]) {
             open_if_incident(collector, call);
             open_if_usual(collector, call);
@@ -181,4 +185,5 @@ void collect_parts(struct why *why)
     free(collector.usual);
     free(collector.order);
     free(collector.open);
+    free(collector.stack.by_depth);
 }

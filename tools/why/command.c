@@ -84,6 +84,7 @@ static void why_free(struct why *why)
     for (struct incident *incident = why->incidents; incident < why->incidents + why->count;
          incident++) {
         parts_free(&incident->parts);
+        free(incident->callers);
         free(incident->path.steps);
         neighbour_free(&incident->holder);
         for (size_t i = 0; i < incident->neighbour_count; i++)

@@ -4,8 +4,9 @@
 #include "tools/why/why.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
-enum { TIME_WIDTH = 8, COUNT_WIDTH = 11, NEIGHBOUR_STEPS = 3 };
+enum { TIME_WIDTH = 8, COUNT_WIDTH = 11, NEIGHBOUR_STEPS = 3, CALLERS_SHOWN = 2 };
 
 static void text_factor(struct text *text, double factor, size_t width)
 {
@@ -24,10 +25,16 @@ static void put_heading(struct text *line, const struct why *why, const struct i
     text_time_zone(line, wall);
     text_put(line, " on ");
     text_thread(line, incident->thread);
+    for (size_t i = 0; i < MIN(incident->caller_count, CALLERS_SHOWN); i++) {
+        text_put(line, i ? " < " : ", from ");
+        text_name(line, why, incident->callers[i]);
+    }
     text_put(line, ".");
-    if (!incident->usual.count)
-        return;
-    text_put(line, " The usual is the median of ");
+}
+
+static void put_usual(struct text *line, const struct incident *incident)
+{
+    text_put(line, "The usual is the median of ");
     text_human(line, human_count, incident->usual.count, 0);
     text_format(line, " %scall%s.", incident->usual_is_saved ? "earlier " : "",
                 incident->usual.count == 1 ? "" : "s");
@@ -125,6 +132,10 @@ void text_detail(struct text *out, const struct why *why, const struct incident 
     struct text line = {0}, hints = {0};
     put_heading(&line, why, incident);
     end_line(out, &line);
+    if (incident->usual.count) {
+        put_usual(&line, incident);
+        end_line(out, &line);
+    }
     text_format(out, "\n%*s%*s%*s%*s %*s  function\n", TIME_WIDTH, "time", TIME_WIDTH, "usual",
                 TIME_WIDTH, "self", COUNT_WIDTH, "calls", TIME_WIDTH, "usual");
     size_t count;

@@ -50,7 +50,7 @@ static bool is_near_loop(const struct why *why, uint32_t function)
 static bool blocks_by_habit(const struct why *why, uint32_t function)
 {
     const struct tally *tally = &why->tallies[function];
-    return !tally->has_values &&
+    return (!tally->has_values || is_in_libc(&why->trace->functions[function])) &&
            (tally->self_blocked > tally->time / WAIT_PART ||
             tally->time - tally->blocked < tally->time / WAIT_PART) &&
            (tally->blocked_calls > calls_of(why, function) / 2 || tally->blocked_calls > OFTEN);

@@ -37,8 +37,8 @@ static void hint_at_cause(struct text *text, const struct why *why, const struct
     } else if (incident->cause == CAUSE_BLOCKED && is_its_own && !has_libcalls) {
         text_format(text, "--libcalls would name the file, socket or lock that %s", name);
         end_hint(text, " waited for.");
-    } else if (incident->cause == CAUSE_RUNNING && is_its_own && !core->longest.is_libcall &&
-               core->calls == 1) {
+    } else if (incident->cause == CAUSE_RUNNING && is_its_own &&
+               !is_in_libc(&why->trace->functions[core->function]) && core->calls == 1) {
         text_format(text, "The time is in %s itself, or in untraced code that it calls: %s", name,
                     has_libcalls ? "" : "--libcalls or ");
         end_hint(text, "--patch LIBRARY would show more of that.");
@@ -57,23 +57,22 @@ static void hint_at_losses(struct text *text, const struct why *why,
     }
     if (!incident->usual.count)
         end_hint(text, "The log has too few other calls of it to compare with. Record for longer.");
-    for (size_t i = 0; i < why->trace->function_count; i++) {
-        if (why->trace->functions[i].partial) {
-            end_hint(text, "The budget dropped calls, whose time counts as their callers' own. "
-                           "Without --budget they would show.");
-            return;
-        }
-    }
+    const struct function *last =
+        &why->trace->functions[step_of(&incident->parts, incident->path, incident->path.length - 1)
+                                   ->function];
+    if (last->partial || last->calls_partial)
+        end_hint(text, "The budget dropped calls here, whose time counts as their callers' own. "
+                       "Without --budget they would show.");
 }
 
 void text_hints(struct text *text, const struct why *why, const struct incident *incident)
 {
     const struct function *functions = why->trace->functions, *nameless = NULL;
-    bool has_values = false, is_estimated = false;
+    bool is_estimated = false;
     for (size_t i = 0; i < incident->path.length; i++) {
         const struct part *step = step_of(&incident->parts, incident->path, i);
-        has_values |= step->longest.values && !step->longest.is_libcall;
-        is_estimated |= step->longest.flags & (CALL_ESTIMATED | CALL_HOLDS_STALL);
+        is_estimated |=
+            step->longest.flags & (CALL_ESTIMATED | CALL_ESTIMATED_SELF | CALL_HOLDS_STALL);
         nameless = is_nameless(&functions[step->function]) ? &functions[step->function] : nameless;
     }
     hint_at_cause(text, why, incident);
@@ -81,7 +80,7 @@ void text_hints(struct text *text, const struct why *why, const struct incident 
     if (is_estimated)
         end_hint(text, "Some of these times are estimates. Without --fast they are measured.");
     const struct function *root = &functions[incident->function];
-    if (!has_values && root->module && !is_nameless(root)) {
+    if (!incident->parts.request.json && root->module && !is_nameless(root)) {
         text_format(text, "--args '%s'", root->name);
         end_hint(text, " would say which request it was.");
     }

@@ -37,7 +37,7 @@ static void fill_path(struct text *text, const struct why *why, const struct inc
 {
     if (incident > why->incidents && incident[-1].group == incident->group) {
         text_put(text, "  likewise ");
-        text_call(text, why, incident->parts.items);
+        text_root(text, why, &incident->parts);
     } else {
         text_path(text, why, &incident->parts, incident->path, 0, width);
     }

@@ -159,8 +159,10 @@ void watch_other_threads(struct why *why)
          incident++) {
         const struct longest *wait = incident->lock_wait;
         if (wait)
-            ARRAY_ADD(watches.items, watches.count) = (struct watch){
-                .incident = incident, .from = wait->start, .to = wait->end, .holder = wait->holder};
+            ARRAY_ADD(watches.items, watches.count) = (struct watch){.incident = incident,
+                                                                     .from = wait->start,
+                                                                     .to = wait->end,
+                                                                     .holder = wait->values.holder};
         if (incident == why->explained)
             ARRAY_ADD(watches.items, watches.count) =
                 (struct watch){.incident = incident, .from = incident->start, .to = incident->end};

@@ -17,21 +17,15 @@ struct node_facts {
     struct longest longest;
 };
 
-static void longest_free(struct longest *longest)
+static void look_for_request(struct parts_builder *builder, const struct batch *batch,
+                             const struct call *call, uint32_t depth)
 {
-    free(longest->values);
-    free(longest->json);
-}
-
-static void keep_values(struct longest *longest, const struct batch *batch, const struct call *call)
-{
-    if (!call->note_count)
+    if (!call_has_payloads(batch, call) ||
+        (depth && is_in_libc(&builder->functions[call->function])))
         return;
-    struct text values = {0};
-    text_put(&values, "(");
-    text_payloads(&values, batch, call);
-    text_put(&values, ")");
-    longest->values = text_string(&values);
+    builder->parts.request = keep_values(batch, call);
+    builder->parts.request_function = call->function;
+    builder->functions = NULL;
 }
 
 void parts_add(struct parts_builder *builder, const struct batch *batch, const struct call *call,
@@ -53,13 +47,15 @@ void parts_add(struct parts_builder *builder, const struct batch *batch, const s
         if (depth)
             builder->facts[tree->open[depth - 1]].self_outlined -= outlined;
     }
+    if (builder->functions && (waits || call->note_count))
+        look_for_request(builder, batch, call, depth);
     struct longest *longest = &builder->facts[node].longest;
     if (depth && end - start <= MAX(longest->end - longest->start, tree->long_call))
         return;
-    longest_free(longest);
+    kept_values_free(&longest->values);
     *longest = (struct longest){.start = start, .end = end, .flags = call->flags};
     if (batch)
-        keep_values(longest, batch, call);
+        longest->values = keep_values(batch, call);
 }
 
 static struct part part_of_self(const struct call_node *node, const struct node_facts *facts)
@@ -97,14 +93,14 @@ struct parts parts_finish(struct parts_builder *builder)
         parent->outlined += all[i].outlined;
         parent->faulting += all[i].faulting;
         parent->reading_pages += all[i].reading_pages;
-        waits_add_signed(&parent->waits, &all[i].waits, 1);
+        waits_add(&parent->waits, &all[i].waits);
     }
 
-    struct parts parts = {0};
+    struct parts parts = builder->parts;
     uint32_t *places = array_new(count, sizeof *places);
     for (size_t i = 0; i < count; i++) {
         if (i && !is_large(&all[i], all)) {
-            longest_free(&all[i].longest);
+            kept_values_free(&all[i].longest.values);
             continue;
         }
         all[i].parent = places[all[i].parent];
@@ -123,6 +119,7 @@ struct parts parts_finish(struct parts_builder *builder)
 void parts_free(struct parts *parts)
 {
     for (size_t i = 0; i < parts->count; i++)
-        longest_free(&parts->items[i].longest);
+        kept_values_free(&parts->items[i].longest.values);
+    kept_values_free(&parts->request);
     free(parts->items);
 }

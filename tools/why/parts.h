@@ -3,14 +3,13 @@
 #define TOOLS_WHY_PARTS_H
 
 #include "tools/stats/call_tree.h"
+#include "tools/why/values.h"
 
 /* The longest of a part's calls. */
 struct longest {
     uint64_t start, end;
-    char *values, *json; /* For people, and as an object; NULL if it has none. */
-    int32_t holder;      /* The tid that held the lock which it waited for; or 0. */
+    struct kept_values values;
     uint16_t flags;
-    bool is_libcall;
 };
 
 /* The calls of one function by one path. All but `self` include what they call. */
@@ -36,13 +35,19 @@ struct part {
 struct parts {
     struct part *items;
     size_t count;
+    /* The root's values, or else the first that the program's own functions have. They are likely
+     * to say which request it was. */
+    struct kept_values request;
+    uint32_t request_function;
 };
 
 struct parts_builder {
     /* Set by the caller. Calls count for their time between `from` and `to`. */
     uint64_t from, to;
     uint64_t outline_end;
+    const struct function *functions; /* NULL if the request is not wanted. */
 
+    struct parts parts;
     struct call_tree tree;
     struct node_facts *facts;
     size_t fact_count;

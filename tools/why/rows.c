@@ -14,6 +14,8 @@ enum {
     PATH,
     CAUSE,
     HOLDER,
+    ARGS_OF,
+    CALLERS,
     GROUP,
     WALL_CLOCK,
     START,
@@ -40,6 +42,8 @@ static const struct column columns[COLUMN_TOTAL] = {
     [PATH] = {NULL, "path", COLUMN_LIST},
     [CAUSE] = {NULL, "cause", COLUMN_TEXT},
     [HOLDER] = {NULL, "holder", COLUMN_LIST},
+    [ARGS_OF] = {NULL, "args_of", COLUMN_TEXT},
+    [CALLERS] = {NULL, "callers", COLUMN_LIST},
     [GROUP] = {NULL, "group", COLUMN_NUMBER},
     [WALL_CLOCK] = {NULL, "wall_clock", COLUMN_TEXT},
     [START] = {NULL, "start_ns", COLUMN_MOMENT},
@@ -56,19 +60,23 @@ static const struct column columns[COLUMN_TOTAL] = {
     [HINTS] = {NULL, "hints", COLUMN_LIST},
 };
 
-static const char *args_of(const struct part *part)
+static const char *args_of(struct kept_values values)
 {
-    return part->longest.json ? part->longest.json : "{}";
+    return values.json ? values.json : "{}";
+}
+
+static void add_name(struct text *list, const struct why *why, uint32_t function)
+{
+    const char *name = function_word(why, function);
+    text_add(list, name, strlen(name) + 1);
 }
 
 /* As a COLUMN_LIST. */
 static void text_names(struct text *text, const struct why *why, const struct parts *parts,
                        struct path path, size_t first)
 {
-    for (size_t i = first; i < path.length; i++) {
-        const char *name = function_word(why, step_of(parts, path, i)->function);
-        text_add(text, name, strlen(name) + 1);
-    }
+    for (size_t i = first; i < path.length; i++)
+        add_name(text, why, step_of(parts, path, i)->function);
 }
 
 static void text_part(struct text *text, const struct why *why, const struct incident *incident,
@@ -82,7 +90,7 @@ static void text_part(struct text *text, const struct why *why, const struct inc
                 ",\"depth\":%" PRIu32 ",\"calls\":%" PRIu64 ",\"total_ns\":%" PRIu64
                 ",\"self_ns\":%" PRIu64 ",\"args\":%s,",
                 part->depth, part->calls, part->time, part->self - part->self_outlined,
-                args_of(part));
+                args_of(part->longest.values));
     if (incident->is_compared)
         text_format(text, "\"usual_calls\":%.6g,\"usual_ns\":%.0f", part->usual.calls,
                     part->usual.time);
@@ -137,6 +145,8 @@ static void write_row(struct sheet *sheet, const struct why *why, const struct i
     text_time_zone(&texts[WALL_CLOCK], wall);
     text_names(&texts[PATH], why, &incident->parts, incident->path, 0);
     text_names(&texts[HOLDER], why, &incident->holder.parts, incident->holder.path, 1);
+    for (size_t i = 0; i < incident->caller_count; i++)
+        add_name(&texts[CALLERS], why, incident->callers[i]);
     text_parts(&texts[PARTS], why, incident);
     text_meanwhile(&texts[MEANWHILE], why, incident);
     text_hints(&texts[HINTS], why, incident);
@@ -147,7 +157,10 @@ static void write_row(struct sheet *sheet, const struct why *why, const struct i
         [DURATION].number = incident_time(incident),
         [USUAL] = {.number = incident->usual.median, .absent = !incident->usual.count},
         [LOG] = cell_of(trace_log_path(why->trace, incident->thread->log)),
-        [ARGS] = cell_of(args_of(root)),
+        [ARGS] = cell_of(args_of(incident->parts.request)),
+        [ARGS_OF] = cell_of(incident->parts.request.json
+                                ? function_word(why, incident->parts.request_function)
+                                : NULL),
         [CAUSE] = cell_of(cause_word(incident->cause)),
         [HOLDER].absent = !incident->holder.thread,
         [GROUP].number = incident->group,
@@ -160,7 +173,8 @@ static void write_row(struct sheet *sheet, const struct why *why, const struct i
         [FAULTS] = {.number = root->waits.faults + root->waits.major_faults, .absent = lacks_waits},
         [OUTLINED].number = root->outlined,
         [CLIPPED].number = root->longest.flags & (CALL_CLIPPED_START | CALL_CLIPPED_END),
-        [HOLDER_TID] = {.number = incident->lock_wait ? (uint32_t)incident->lock_wait->holder : 0,
+        [HOLDER_TID] = {.number =
+                            incident->lock_wait ? (uint32_t)incident->lock_wait->values.holder : 0,
                         .absent = !incident->lock_wait},
         [MEANWHILE].absent = incident != why->explained,
     };

@@ -212,7 +212,7 @@ void judge_incidents(struct why *why)
         incident->cause = find_cause(incident);
         for (size_t i = 0; i < incident->path.length; i++) {
             const struct longest *call = &step_of(&incident->parts, incident->path, i)->longest;
-            incident->lock_wait = call->holder ? call : incident->lock_wait;
+            incident->lock_wait = call->values.holder ? call : incident->lock_wait;
         }
     }
     group_incidents(why);

@@ -10,6 +10,7 @@
 #ifndef TOOLS_WHY_WHY_H
 #define TOOLS_WHY_WHY_H
 
+#include "tools/base/array.h"
 #include "tools/output/labels.h"
 #include "tools/output/sheet.h"
 #include "tools/stats/statistics.h"
@@ -46,6 +47,8 @@ struct incident {
     bool usual_is_saved; /* A trigger's file gave it. */
     bool is_found;       /* The cuts have left it. */
     struct parts parts;
+    uint32_t *callers; /* Innermost first. */
+    size_t caller_count;
 
     bool is_compared; /* The usual call's parts are known, and it was much quicker. */
     struct path path;
@@ -104,6 +107,18 @@ static inline const struct part *step_of(const struct parts *parts, struct path 
     return &parts->items[path.steps[step]];
 }
 
+struct open_functions {
+    uint32_t *by_depth;
+    size_t count;
+};
+
+static inline void open_functions_enter(struct open_functions *open, const struct call *call)
+{
+    if (call->depth == open->count)
+        ARRAY_ADD(open->by_depth, open->count) = 0;
+    open->by_depth[call->depth] = call->function;
+}
+
 /* census.c */
 void take_census(struct why *why);
 
@@ -140,7 +155,11 @@ void neighbour_free(struct neighbour *neighbour);
 /* words.c. None of these escapes the text. */
 const char *cause_word(enum cause cause);
 const char *function_word(const struct why *why, uint32_t function);
+void text_name(struct text *text, const struct why *why, uint32_t function);
 void text_call(struct text *text, const struct why *why, const struct part *part);
+
+/* With the request, also if a callee has its values. */
+void text_root(struct text *text, const struct why *why, const struct parts *parts);
 
 /* The steps from `first` on. Leaves out some in the middle to come near `width`. */
 void text_path(struct text *text, const struct why *why, const struct parts *parts,

@@ -21,9 +21,9 @@ const char *function_word(const struct why *why, uint32_t function)
     return function == OTHER_FUNCTIONS ? "(others)" : why->trace->functions[function].name;
 }
 
-static void text_values(struct text *text, const char *values, size_t width)
+static void text_values(struct text *text, const struct why *why, const char *values)
 {
-    size_t size = strlen(values);
+    size_t size = strlen(values), width = why->width ? VALUES_WIDTH : size;
     /* Not within a UTF-8 character. */
     for (size = MIN(size, width); (values[size] & 0xc0) == 0x80 && size;)
         size--;
@@ -31,23 +31,50 @@ static void text_values(struct text *text, const char *values, size_t width)
     text_put(text, values[size] ? "...)" : "");
 }
 
+void text_name(struct text *text, const struct why *why, uint32_t function)
+{
+    if (function == OTHER_FUNCTIONS)
+        text_put(text, function_word(why, function));
+    else
+        text_fitted_label(text, &why->trace->functions[function], why->names,
+                          MAX(why->width / NAME_PART, NAME_WIDTH_LEAST));
+}
+
 void text_call(struct text *text, const struct why *why, const struct part *part)
 {
-    if (part->function == OTHER_FUNCTIONS)
-        text_put(text, function_word(why, part->function));
-    else
-        text_fitted_label(text, &why->trace->functions[part->function], why->names,
-                          MAX(why->width / NAME_PART, NAME_WIDTH_LEAST));
+    text_name(text, why, part->function);
     /* Of many calls, the values of one would mislead. */
-    if (part->longest.values && part->longest.end - part->longest.start >= part->time / 2)
-        text_values(text, part->longest.values, why->width ? VALUES_WIDTH : SIZE_MAX);
+    if (part->longest.values.text && part->longest.end - part->longest.start >= part->time / 2)
+        text_values(text, why, part->longest.values.text);
+}
+
+void text_root(struct text *text, const struct why *why, const struct parts *parts)
+{
+    text_call(text, why, parts->items);
+    if (!parts->request.text || parts->items->longest.values.json)
+        return;
+    text_put(text, " [");
+    text_name(text, why, parts->request_function);
+    text_values(text, why, parts->request.text);
+    text_put(text, "]");
+}
+
+static bool path_has_function(const struct parts *parts, struct path path, uint32_t function)
+{
+    for (size_t i = 0; i < path.length; i++)
+        if (step_of(parts, path, i)->function == function)
+            return true;
+    return false;
 }
 
 static void text_step(struct text *text, const struct why *why, const struct parts *parts,
                       struct path path, size_t step)
 {
     const struct part *part = step_of(parts, path, step), *root = parts->items;
-    text_call(text, why, part);
+    if (step || path_has_function(parts, path, parts->request_function))
+        text_call(text, why, part);
+    else
+        text_root(text, why, parts);
     if (part->calls > parts->items[part->parent].calls &&
         part->longest.end - part->longest.start < part->time / 2) {
         text_put(text, " x");
@@ -62,7 +89,7 @@ static void text_step(struct text *text, const struct why *why, const struct par
 /* Values say which request it was, and a count where a loop is. */
 static bool tells_much(const struct parts *parts, const struct part *part)
 {
-    return part->longest.values || part->calls > parts->items[part->parent].calls;
+    return part->longest.values.text || part->calls > parts->items[part->parent].calls;
 }
 
 void text_path(struct text *text, const struct why *why, const struct parts *parts,
@@ -140,11 +167,13 @@ void text_cause(struct text *text, const struct why *why, const struct incident 
         text_put(text, "cause unknown");
     else
         text_shares(text, root->time - root->outlined, &root->waits, incident->cause);
+    if (incident->cause && root->waits.assumed > root->time / 2)
+        text_put(text, " (assumed)");
     if (root->outlined && incident->cause)
         text_format(text, " of the last %.0f%%",
                     100 * (double)(root->time - root->outlined) / (double)root->time);
     if (incident->lock_wait)
-        text_format(text, "; held by %" PRId32, incident->lock_wait->holder);
+        text_format(text, "; held by %" PRId32, incident->lock_wait->values.holder);
     if (incident->holder.thread) {
         text_put(text, " ");
         text_whereabouts(text, why, &incident->holder, HOLDER_STEPS);

@@ -38,6 +38,16 @@ def test_a_call_that_outgrew_the_ring_keeps_its_request_and_the_usual_call(build
     assert "request(the next) > search" in text and "A larger --ring" in text
 
 
+def test_a_cut_keeps_the_usual_call_and_the_outline(build, native):
+    build(native, SOURCE).run("searches", how="record", options="trigger=request>5ms ring=1M")
+    row = max(incidents(), key=lambda row: (row["outlined_ns"] > 0, row["start_ns"]))
+    luge("convert", row["log"], "-o", "cut.xray")
+    (cut,) = incidents("cut.xray")
+    keys = ["args", "usual_ns", "outlined_ns", "parts"]
+    assert [cut[key] for key in keys] == [row[key] for key in keys]
+    assert cut["args"] == {"detail": "the next"}
+
+
 def test_a_first_call_has_no_usual(build, native):
     build(native, SOURCE).run("sleeps", "cold", how="record", options="trigger=handle>300ms")
     row = slowest()

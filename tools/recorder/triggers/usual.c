@@ -92,9 +92,6 @@ static int lowest_first(const void *left, const void *right)
 static void text_sample(struct text *payload, struct sample *sample)
 {
     qsort(sample->lengths, sample->length_count, sizeof *sample->lengths, lowest_first);
-    struct fdr_usual_block head = {sample->length_count, sample->lengths[sample->length_count / 2]};
-    text_add(payload, &head, sizeof head);
-
     struct call_tree tree = {.long_call = UINT64_MAX};
     uint64_t longest = sample->lengths[(sample->length_count - 1) * 9 / 10];
     bool is_usual = false;
@@ -104,11 +101,9 @@ static void text_sample(struct text *payload, struct sample *sample)
             call_tree_add(&tree, call->depth, call->id, call->time,
                           call->blocked ? &(struct waits){.blocked = call->blocked} : NULL);
     }
-    for (const struct call_node *node = tree.nodes; node < tree.nodes + tree.count; node++) {
-        struct fdr_usual_node written = {node->parent, node->function, node->calls, node->self,
-                                         node->waits.blocked};
-        text_add(payload, &written, sizeof written);
-    }
+    text_usual_call(payload, &(struct usual_call){sample->length_count,
+                                                  sample->lengths[sample->length_count / 2],
+                                                  tree.nodes, tree.count});
     call_tree_free(&tree);
 }
 
