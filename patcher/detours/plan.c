@@ -45,6 +45,20 @@ bool plan_view(struct plan *plan, const void *bytes, size_t size)
     return is_consistent(plan);
 }
 
+const struct plan_index_entry *plan_index_find(const struct plan_index *index, uintptr_t address)
+{
+    intptr_t offset = (intptr_t)(address - (uintptr_t)index);
+    size_t low = 0, high = index->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (index->entries[middle].code <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? &index->entries[low - 1] : NULL;
+}
+
 uint64_t plan_sum(const struct plan_function *function, const void *hot, const void *cold)
 {
     return hash_bytes(hash_bytes(0, hot, function->parts[0].size), cold, function->parts[1].size);

@@ -66,6 +66,9 @@ struct plan_index {
     } entries[];
 };
 
+/* The last entry whose code starts at or below the address; or NULL. */
+const struct plan_index_entry *plan_index_find(const struct plan_index *index, uintptr_t address);
+
 /* A plan's tables, wherever they lie. */
 struct plan {
     const struct plan_header *header;

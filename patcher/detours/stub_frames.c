@@ -145,16 +145,8 @@ void stub_frames_hide(struct stub_frames *frames)
 
 static bool has_island_at(const struct plan_index *islands, uintptr_t address)
 {
-    intptr_t offset = (intptr_t)(address - (uintptr_t)islands);
-    size_t low = 0, high = islands->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (islands->entries[middle].code < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < islands->count && islands->entries[low].code == offset;
+    const struct plan_index_entry *entry = plan_index_find(islands, address);
+    return entry && (uintptr_t)islands + (uintptr_t)entry->code == address;
 }
 
 struct stub_range stub_frames_find(uintptr_t address)

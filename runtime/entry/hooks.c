@@ -35,9 +35,8 @@ enum {
     HOOK_NAME_THREAD,
     HOOK_PRCTL,
     HOOK_LOCK_ALL,
-#if __GLIBC_PREREQ(2, 35)
     HOOK_FIND_OBJECT,
-#endif
+    HOOK_FIND_FRAME,
     HOOK_CUSTOM_EVENT,
     HOOK_TYPED_EVENT,
     HOOK_COUNT
@@ -47,6 +46,7 @@ static struct redirection hooks[HOOK_COUNT];
 static struct jump_code jump_code;
 
 #define CXX_LIBRARY "libstdc++.so.6"
+#define UNWINDER_LIBRARY "libgcc_s.so.1"
 enum { VFORK_WATCH_EVENTS = 255 };
 
 #define ORIGINAL(number, hook) ((__typeof__(&(hook)))PEEK(hooks[number].original))
@@ -208,8 +208,16 @@ static int hook_lock_all(int flags)
     return memory_lock_all(ORIGINAL(HOOK_LOCK_ALL, hook_lock_all), flags);
 }
 
-#if __GLIBC_PREREQ(2, 35)
-/* libgcc's unwinder asks this for the unwind table of an address. */
+/* A build for an older glibc may run on a later one, whose callers pass this. More fields follow.
+ */
+#if !__GLIBC_PREREQ(2, 35)
+struct dl_find_object {
+    unsigned long long dlfo_flags;
+    void *dlfo_map_start, *dlfo_map_end, *dlfo_link_map, *dlfo_eh_frame;
+};
+#endif
+
+/* From glibc 2.35 on, libgcc's unwinder asks this for the unwind table of an address. */
 static int hook_find_object(void *address, struct dl_find_object *result)
 {
     struct stub_range stubs = stub_frames_find((uintptr_t)address);
@@ -223,7 +231,22 @@ static int hook_find_object(void *address, struct dl_find_object *result)
     }
     return error;
 }
-#endif
+
+/* An older libgcc, or one on an older glibc, calls only this function of its own by its name. */
+struct frame_bases {
+    const void *text, *data, *function;
+};
+
+static const void *hook_find_frame(void *address, struct frame_bases *bases)
+{
+    const struct plan_index *index = stub_frames_find((uintptr_t)address).index;
+    const struct plan_index_entry *entry =
+        index ? plan_index_find(index, (uintptr_t)address) : NULL;
+    if (!entry)
+        return ORIGINAL(HOOK_FIND_FRAME, hook_find_frame)(address, bases);
+    *bases = (struct frame_bases){.function = (const char *)index + entry->code};
+    return (const char *)index + entry->frame;
+}
 
 #define HOOK(name, function) {name, (void (*)(void))(function), NULL, NULL}
 #define JUMP_ROW(name) [HOOK_##name] = HOOK(#name, hook_##name),
@@ -237,9 +260,8 @@ static struct redirection hooks[HOOK_COUNT] = {
     [HOOK_NAME_THREAD] = HOOK("pthread_setname_np", hook_name_thread),
     [HOOK_PRCTL] = HOOK("prctl", hook_prctl),
     [HOOK_LOCK_ALL] = HOOK("mlockall", hook_lock_all),
-#if __GLIBC_PREREQ(2, 35)
     [HOOK_FIND_OBJECT] = HOOK("_dl_find_object", hook_find_object),
-#endif
+    [HOOK_FIND_FRAME] = HOOK("_Unwind_Find_FDE", hook_find_frame),
     [HOOK_VFORK] = HOOK("vfork", arch_vfork),
     /* Bound now, because lazy binding would change registers that are live at an event sled. */
     [HOOK_CUSTOM_EVENT] = HOOK("__xray_CustomEvent", arch_custom_event),
@@ -295,6 +317,10 @@ static int resolve(void *loaded)
             hook->original = dlsym(RTLD_DEFAULT, hook->name);
     if (!hooks[HOOK_CATCH].original && loaded != HOOKS_AT_START)
         find_private_catch(loaded);
+    /* glibc loads libgcc privately, for backtrace() and cancellation. */
+    struct redirection *find_frame = &hooks[HOOK_FIND_FRAME];
+    if (!find_frame->original && loaded != HOOKS_AT_START)
+        find_frame->original = loader_private_symbol(UNWINDER_LIBRARY, find_frame->name, loaded);
     dlerror(); /* The program must not find our errors. */
     return 0;
 }

@@ -202,9 +202,11 @@ static void redirect_table(const struct live_code *module, struct relocations al
         for (const struct redirection *each = redirections; each < redirections + count; each++) {
             if (*name != *each->name || !each->original || strcmp(name, each->name) != 0)
                 continue;
-            bool unbound = symbol->st_shndx == SHN_UNDEF &&
-                           live_segment_at(module, *slot, PT_LOAD) &&
-                           (!each->provider || imports_need(module, each->provider));
+            /* A library may call a function of its own through such a slot. */
+            bool will_bind = symbol->st_shndx == SHN_UNDEF
+                                 ? !each->provider || imports_need(module, each->provider)
+                                 : module->base + symbol->st_value == (uintptr_t)each->original;
+            bool unbound = will_bind && live_segment_at(module, *slot, PT_LOAD);
             if (on && (unbound || *slot == (uintptr_t)each->original))
                 write_slot(module, slot, (uintptr_t)each->replacement);
             else if (!on && *slot == (uintptr_t)each->replacement)

@@ -15,8 +15,8 @@ void loader_prepare_for_chroot(void);
 bool loader_has_libelf(void);
 
 /* A symbol of a library that is loaded, but not in the global scope; or NULL. Opening it runs its
- * constructors, so if `loading` is an address in a library that is being loaded, that one must need
- * it. */
+ * constructors, so if `loading` is an address in a library that is being loaded, that one must be
+ * it or need it. */
 void *loader_private_symbol(const char *library, const char *name, void *loading);
 
 /* The path of libluge.so; NULL for libluge.a. */

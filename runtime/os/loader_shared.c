@@ -1,6 +1,7 @@
 /* For libluge.so: each function of libelf's that it uses, as a call into the private copy. */
 #include "runtime/os/loader.h"
 
+#include "fdr/base/libelf_name.h"
 #include "runtime/os/imports.h"
 
 #include <dlfcn.h>
@@ -8,6 +9,7 @@
 #include <gelf.h>
 #include <stdatomic.h>
 #include <stddef.h>
+#include <string.h>
 
 /* X(result, name, parameters, arguments) */
 #define FUNCTIONS(X)                                                                              \
@@ -46,7 +48,7 @@ static _Atomic bool loaded;
 
 void loader_load_libelf(void)
 {
-    void *library = loaded ? NULL : dlopen("libelf.so.1", RTLD_LAZY | RTLD_LOCAL);
+    void *library = loaded ? NULL : dlopen(LUGE_LIBELF, RTLD_LAZY | RTLD_LOCAL);
     if (!library)
         return;
 #define FIND(result, name, parameters, arguments) real_##name = dlsym(library, #name);
@@ -73,7 +75,8 @@ void *loader_private_symbol(const char *library, const char *name, void *loading
 {
     struct link_map *module;
     if (loading && (!dladdr1(loading, &(Dl_info){0}, (void **)&module, RTLD_DL_LINKMAP) ||
-                    !imports_link_map_needs(module, library)))
+                    (strcmp(basename(module->l_name), library) != 0 &&
+                     !imports_link_map_needs(module, library))))
         return NULL;
     void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
     return handle ? dlsym(handle, name) : NULL;

@@ -33,7 +33,7 @@ def test_counts_equal_a_sled_builds(port, language):
     result = program.run(how="record", options="patch=plain")
     assert result.stdout == program.run().stdout  # It tells how deep the unwinder finds each call.
     detoured = Trace(LOG)
-    assert left_out(program.path) <= {"_start", "__do_global_dtors_aux"}
+    assert left_out(program.path) <= {"_start", "__do_global_dtors_aux", "__libc_csu_fini"}
     assert {name: detoured.counts[name] for name in with_sleds.counts} == with_sleds.counts
 
     def abandoned(trace):

@@ -72,6 +72,18 @@ def test_destructors_run_when_unwinding_starts_in_a_stub(unharmed, port, scenari
     assert {"framed", "load"} & set(trace.counts)
 
 
+def test_a_static_unwinder_finds_the_stubs():
+    flags = ["-fnon-call-exceptions", "-static-libgcc", "-static-libstdc++"]
+    program = plain(Target("gcc"), SOURCES / "unharmed.cc", *flags)
+    assert "load" in program.trace("throws_from_a_fault", options="patch=plain:load").counts
+
+
+def test_a_c_program_unwinds_through_stubs(native):
+    """glibc loads its unwinder late, and privately."""
+    program = plain(native, SOURCES / "switched.c")
+    assert program.trace("looks_back_from_a_fault", options="patch=plain").counts["load"] == 1
+
+
 def test_the_c_library_can_be_patched(unharmed, port):
     """Luge's own calls of it are not recorded."""
     trace = unharmed(port).trace("uses_the_library", options="patch=*")

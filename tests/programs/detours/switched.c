@@ -2,6 +2,7 @@
 #include "../runtime/scenario.h"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <sys/mman.h>
 
 static volatile long sink;
@@ -84,14 +85,14 @@ SCENARIO(loads)
 SCENARIO(generates_code)
 {
 #ifdef __x86_64__
-    const char way_back[] = "\xc3";
+    const char return_code[] = "\xc3";
 #else
-    const char way_back[] = "\xc0\x03\x5f\xd6";
+    const char return_code[] = "\xc0\x03\x5f\xd6";
 #endif
     char *code =
         mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memcpy(code, way_back, sizeof way_back);
-    __builtin___clear_cache(code, code + sizeof way_back);
+    memcpy(code, return_code, sizeof return_code);
+    __builtin___clear_cache(code, code + sizeof return_code);
     ((void (*)(void))code)();
     rare();
 }
@@ -104,4 +105,30 @@ SCENARIO(starts_late)
     stop_workers();
     step();
     rare();
+}
+
+static void *way_back;
+
+/* Its only instructions lie in a stub. */
+TRACED long load(const long *from)
+{
+    return *from;
+}
+
+static void look_back(int signal)
+{
+    void *frames[32];
+    int count = backtrace(frames, 32);
+    while (count && frames[count - 1] != way_back)
+        count--;
+    EXPECT(signal == SIGSEGV && count);
+    _exit(0);
+}
+
+SCENARIO(looks_back_from_a_fault)
+{
+    backtrace(&way_back, 1); /* Loads the unwinder. */
+    way_back = __builtin_return_address(0);
+    signal(SIGSEGV, look_back);
+    sink = load(UNKNOWN((const long *)NULL));
 }
