@@ -1,5 +1,6 @@
 #include "runtime/sites/module_read.h"
 
+#include "fdr/base/libelf_name.h"
 #include "patcher/lost_sleds.h"
 #include "runtime/event/sink.h"
 #include "runtime/os/loaded_file.h"
@@ -19,7 +20,7 @@
 #define DELETED_MARK " (deleted)"
 
 const char module_no_descriptor[] = "Too many open files; close some, or raise `ulimit -n`";
-const char module_no_libelf[] = "libelf.so.1 cannot be loaded; install it";
+const char module_no_libelf[] = LUGE_LIBELF " cannot be loaded; install it";
 static const char replaced[] =
     "its file was deleted or replaced after it was loaded; start the program anew";
 static const char closed_memfd[] = "it came from a memfd that is closed by now; keep that open";

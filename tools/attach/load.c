@@ -1,5 +1,6 @@
 #include "tools/attach/load.h"
 
+#include "fdr/base/libelf_name.h"
 #include "fdr/protocol/attach.h"
 #include "tools/attach/process/calls.h"
 #include "tools/attach/process/target.h"
@@ -17,7 +18,6 @@
 #include <unistd.h>
 
 #define LIBRARY "libluge.so.0"
-#define ELF_LIBRARY "libelf.so.1"
 
 enum { DEEPEST_NEED = 8 };
 
@@ -108,9 +108,21 @@ static bool target_sees(const char *path)
     return is_same;
 }
 
+/* Before glibc 2.34, dlopen() is in a library that a process may lack. */
+static void provide_dlopen(void)
+{
+    if (!target.symbols.dlopen_at && target.symbols.__libc_dlopen_mode_at) {
+        CALL(__libc_dlopen_mode, remote_text("libdl.so.2"), RTLD_NOW);
+        target_read_modules();
+    }
+    if (!target.symbols.dlopen_at)
+        target_refuse("it cannot load libdl.so.2; start it under `luge record`");
+}
+
 uint64_t load_luge(void)
 {
-    if (!provide(ELF_LIBRARY, 0))
+    provide_dlopen();
+    if (!provide(LUGE_LIBELF, 0))
         target_refuse("it cannot load libelf: %s; install that where it runs", last_error);
     if (target.symbols.luge_attach__at)
         return target.symbols.luge_attach__at;

@@ -43,10 +43,8 @@ static void check_program(void)
                       "build it with `luge cc` and " INSTEAD);
     if (symbols->__sanitizer_set_report_path_at)
         target_refuse("it runs with a sanitizer, which must know of every thread; " INSTEAD);
-#define REQUIRE(name)        \
-    if (!symbols->name##_at) \
-        target_refuse("its C library has no " #name "(), as before glibc 2.34; " INSTEAD);
-    TARGET_SYMBOLS(REQUIRE)
+    if (!symbols->memfd_create_at)
+        target_refuse("its glibc is older than Luge can run on");
     if (!symbols->luge_attach__at && (symbols->luge_start_at || has_section(".note.luge")))
         target_refuse("it has another version of Luge in it, or a stripped libluge.a; " INSTEAD);
 }

@@ -206,7 +206,7 @@ def test_a_ring_is_read_as_it_is_and_raw_makes_a_log_of_it(native):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("reader", ["log", "map", "pool", "options"])
+@pytest.mark.parametrize("reader", ["log", "map", "plan", "pool", "options"])
 def test_fuzzing_finds_nothing(reader):
     result = run(ROOT / "tests/fuzz/run", reader, 4, "-seed=1", timeout=600)
     assert re.search(r"Done \d{3,} runs", result.stderr)

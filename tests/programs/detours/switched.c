@@ -129,6 +129,6 @@ SCENARIO(looks_back_from_a_fault)
 {
     backtrace(&way_back, 1); /* Loads the unwinder. */
     way_back = __builtin_return_address(0);
-    signal(SIGSEGV, look_back);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = look_back}, NULL);
     sink = load(UNKNOWN((const long *)NULL));
 }

@@ -267,6 +267,8 @@ static void borrow_some_thread(void)
 static void move_to_own_thread(void)
 {
     uint64_t handle = 0;
+    if (!target.symbols.pthread_create_at)
+        target_refuse("it has threads, but not glibc's; start it under `luge record`");
     ptrace(PTRACE_SETOPTIONS, lent.thread.tid, NULL,
            (void *)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE));
     int error = (int)CALL(pthread_create, lent.data, 0, target.symbols.sched_yield_at);

@@ -11,8 +11,8 @@
 /* X(name) for each function that we call, or that tells something of the process. */
 /* clang-format off */
 #define TARGET_SYMBOLS(X) \
-    X(__errno_location) X(close) X(dlerror) X(dlopen) X(dlsym) X(gnu_get_libc_version) \
-    X(memfd_create) X(pthread_create) X(pthread_detach) X(sched_yield)
+    X(__errno_location) X(__libc_dlopen_mode) X(close) X(dlerror) X(dlopen) X(dlsym) \
+    X(gnu_get_libc_version) X(memfd_create) X(pthread_create) X(pthread_detach) X(sched_yield)
 /* clang-format on */
 #define OTHER_SYMBOLS(X) X(malloc) X(luge_attach_) X(luge_start) X(__sanitizer_set_report_path)
 
