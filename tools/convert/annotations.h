@@ -6,19 +6,18 @@
 
 typedef void annotate(struct text *out, const struct value *value);
 
-/* What a call has to say: nothing, only that it is an estimate, or more. */
-enum annotations { ANNOTATED_NOT, ANNOTATED_AS_ESTIMATE, ANNOTATED_IN_FULL };
+/* These two marks are so frequent that each format has a quick way to write them. */
+enum { BRIEF_FLAGS = CALL_LOWER_BOUND | CALL_ESTIMATED };
 
-static inline enum annotations annotations_of(const struct batch *batch, const struct call *call,
-                                              bool is_partial)
+/* Whether a call has more to say than that. */
+static inline bool needs_annotating(const struct batch *batch, const struct call *call,
+                                    bool is_partial)
 {
     enum { IMPLIED = CALL_ESTIMATED_SELF | CALL_HOLDS_STALL }; /* By what lies inside the call. */
-    if (!((call->flags & ~IMPLIED) | call->note_count | is_partial))
-        return ANNOTATED_NOT;
-    if (call->flags & ~(IMPLIED | CALL_ESTIMATED | CALL_HAS_EXTRA) || call->note_count ||
-        is_partial || call_extra(batch, call)->first_payload)
-        return ANNOTATED_IN_FULL;
-    return call->flags & CALL_ESTIMATED ? ANNOTATED_AS_ESTIMATE : ANNOTATED_NOT;
+    unsigned flags = call->flags & ~(IMPLIED | BRIEF_FLAGS);
+    return (flags | call->note_count | is_partial) &&
+           (flags != CALL_HAS_EXTRA || call->note_count || is_partial ||
+            call_extra(batch, call)->first_payload);
 }
 
 void annotate_call(struct text *out, annotate *add, const struct batch *batch,

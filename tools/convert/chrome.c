@@ -10,7 +10,7 @@
 #include <sys/param.h>
 
 /* Short texts are copied in whole strides, which needs no look at their size. */
-enum { STRIDE = 32, PLACE_SIZE = 3 * STRIDE, CALL_ROOM = 9 * STRIDE };
+enum { STRIDE = 32, PLACE_SIZE = 3 * STRIDE, CALL_ROOM = 10 * STRIDE };
 enum { NS_PER_MILLISECOND = 1000000 };
 
 struct chrome {
@@ -86,6 +86,17 @@ static void add_argument(struct text *out, const struct value *value)
     text_put(out, ",");
 }
 
+static inline char *put_brief_arguments(char *to, unsigned flags)
+{
+    to = PUT(to, ",\"args\":{");
+    if (flags & CALL_LOWER_BOUND)
+        to = PUT(to, "\"lower_bound\":true,");
+    if (flags & CALL_ESTIMATED)
+        to = PUT(to, "\"estimated\":true,");
+    to[-1] = '}';
+    return to;
+}
+
 /* Stops behind a call that needs arguments, and returns the next.  */
 static const struct call *add_plain_calls(const struct chrome *chrome, struct batch *batch,
                                           struct place *place, const struct call *call,
@@ -95,10 +106,10 @@ static const struct call *add_plain_calls(const struct chrome *chrome, struct ba
     const struct head *head_of = chrome->head_of;
     struct text *out = &batch->output;
     char *to = text_room(out, CALL_ROOM), *full = out->start + out->capacity - CALL_ROOM;
-    for (enum annotations said = ANNOTATED_NOT; said != ANNOTATED_IN_FULL && call < end; call++) {
+    for (bool plain = true; plain && call < end; call++) {
         struct head head = head_of[call->function];
         uint64_t start = call->start, length = call->end - start;
-        said = annotations_of(batch, call, head.partial);
+        plain = !needs_annotating(batch, call, head.partial);
         if (to >= full || head.size > 2 * STRIDE) {
             text_end_at(out, to);
             to = memcpy(text_room(out, head.size + CALL_ROOM), heads + head.offset, head.size);
@@ -108,8 +119,8 @@ static const struct call *add_plain_calls(const struct chrome *chrome, struct ba
         }
         to = PUT(put_start(to + head.size, place, start), ",\"dur\":");
         to = length < 1000 ? put_three_digits(PUT(to, "0."), length) : put_thousandths(to, length);
-        if (said == ANNOTATED_AS_ESTIMATE)
-            to = PUT(to, ",\"args\":{\"estimated\":true}");
+        if (call->flags & BRIEF_FLAGS && plain)
+            to = put_brief_arguments(to, call->flags);
         *to++ = '}';
     }
     text_end_at(out, to);
@@ -123,7 +134,7 @@ static void add_calls(const struct chrome *chrome, struct batch *batch, struct p
     while (call < end) {
         call = add_plain_calls(chrome, batch, place, call, end);
         bool partial = chrome->head_of[call[-1].function].partial;
-        if (annotations_of(batch, call - 1, partial) != ANNOTATED_IN_FULL)
+        if (!needs_annotating(batch, call - 1, partial))
             continue;
         out->size -= strlen("}");
         text_put(out, ",\"args\":{");

@@ -28,7 +28,7 @@ enum { DEFAULTS_EVENT = 11, DEFAULTS_CLOCK = 58 };
 enum { SNAPSHOT_CLOCK = 1, CLOCK_ID = 1, CLOCK_TIME = 2, CLOCK_INCREMENTAL = 3 };
 enum { BOOT_CLOCK = 6, SEQUENCE_CLOCK = 64 };
 enum { INTERNED_NAME = 2, INTERNED_ANNOTATION_NAME = 3, NAME_ID = 1, NAME_TEXT = 2 };
-enum { ESTIMATED_ID = 1 }; /* Of the one annotation that is too frequent to spell out. */
+enum { LOWER_BOUND_ID = 1, ESTIMATED_ID }; /* Of the annotations for BRIEF_FLAGS. */
 enum {
     TRACK_UUID = 1,
     TRACK_NAME = 2,
@@ -123,11 +123,10 @@ static void add_clock(struct text *out, uint64_t id)
 
 static void add_interned(struct text *out, unsigned field, uint32_t id, const char *name)
 {
-    size_t interned = message_start(out, PACKET_INTERNED), entry = message_start(out, field);
+    size_t entry = message_start(out, field);
     field_number(out, NAME_ID, id);
     field_text(out, NAME_TEXT, bytes_of(name));
     message_end(out, entry);
-    message_end(out, interned);
 }
 
 /* Forgets what the sequence knew, and sets its clock to 0. */
@@ -146,16 +145,27 @@ static void restart_sequence(struct lane *lane, uint64_t track)
     add_clock(out, BOOT_CLOCK);
     add_clock(out, SEQUENCE_CLOCK);
     message_end(out, snapshot);
+    size_t interned = message_start(out, PACKET_INTERNED);
+    add_interned(out, INTERNED_ANNOTATION_NAME, LOWER_BOUND_ID, "lower_bound");
     add_interned(out, INTERNED_ANNOTATION_NAME, ESTIMATED_ID, "estimated");
+    message_end(out, interned);
     message_end(out, packet);
     lane->now = 0;
     table_free(&lane->name_ids);
     table_free(&lane->counters);
 }
 
+static inline char *put_brief_annotation(char *to, unsigned name_id)
+{
+    char *size = put_tag(to, EVENT_ANNOTATION, WIRE_BYTES);
+    to = put_field(put_field(size + 1, ANNOTATION_NAME_ID, name_id), ANNOTATION_TRUTH, true);
+    *size = (char)(to - size - 1);
+    return to;
+}
+
 /* A begin with this name, or an end if it is 0. Nearly all events are such. */
 static inline void add_plain_event(struct lane *lane, uint64_t time, uint32_t name_id,
-                                   bool is_estimated)
+                                   unsigned flags)
 {
     if (lane->packets.size >= COMPRESSED_AT_ONCE)
         compress_packets(lane);
@@ -165,12 +175,10 @@ static inline void add_plain_event(struct lane *lane, uint64_t time, uint32_t na
     to = put_field(event + 1, EVENT_TYPE, name_id ? TYPE_BEGIN : TYPE_END);
     if (name_id)
         to = put_field(to, EVENT_NAME_ID, name_id);
-    if (is_estimated) {
-        char *annotation = put_tag(to, EVENT_ANNOTATION, WIRE_BYTES);
-        to = put_field(put_field(annotation + 1, ANNOTATION_NAME_ID, ESTIMATED_ID),
-                       ANNOTATION_TRUTH, true);
-        *annotation = (char)(to - annotation - 1);
-    }
+    if (flags & CALL_LOWER_BOUND)
+        to = put_brief_annotation(to, LOWER_BOUND_ID);
+    if (flags & CALL_ESTIMATED)
+        to = put_brief_annotation(to, ESTIMATED_ID);
     *event = (char)(to - event - 1);
     *packet = (char)(to - packet - 1);
     text_end_at(&lane->packets, to);
@@ -222,8 +230,9 @@ static uint32_t intern_name(struct lane *lane, uint32_t function, const char *na
 {
     uint32_t id = (uint32_t)lane->name_ids.count + 1;
     table_set(&lane->name_ids, function, id);
-    size_t packet = packet_start(lane);
+    size_t packet = packet_start(lane), interned = message_start(&lane->packets, PACKET_INTERNED);
     add_interned(&lane->packets, INTERNED_NAME, id, name);
+    message_end(&lane->packets, interned);
     message_end(&lane->packets, packet);
     return id;
 }
@@ -235,9 +244,8 @@ static inline void begin_call(struct lane *lane, const struct batch *batch, cons
     if (!name_id)
         name_id = intern_name(lane, call->function, function->name);
     lane->ends[lane->open++] = call->end;
-    enum annotations said = annotations_of(batch, call, function->partial);
-    if (said != ANNOTATED_IN_FULL) {
-        add_plain_event(lane, call->start, name_id, said == ANNOTATED_AS_ESTIMATE);
+    if (!needs_annotating(batch, call, function->partial)) {
+        add_plain_event(lane, call->start, name_id, call->flags);
         return;
     }
     struct open_event event = event_start(lane, call->start, TYPE_BEGIN);
@@ -249,7 +257,7 @@ static inline void begin_call(struct lane *lane, const struct batch *batch, cons
 static inline void end_calls(struct lane *lane, uint64_t until)
 {
     while (lane->open && lane->ends[lane->open - 1] <= until)
-        add_plain_event(lane, lane->ends[--lane->open], 0, false);
+        add_plain_event(lane, lane->ends[--lane->open], 0, 0);
 }
 
 static uint64_t counter_track(struct lane *lane, int32_t pid, struct bytes name)
@@ -289,7 +297,7 @@ static void add_note(struct lane *lane, const struct thread *thread, const struc
     annotate_note(out, add_annotation, note);
     event_end(lane, event);
     if (is_slice)
-        add_plain_event(lane, note->time + note->length, 0, false);
+        add_plain_event(lane, note->time + note->length, 0, 0);
 }
 
 /* The ends of calls that outlast the batch stand at its end, early in the file: Perfetto sorts by

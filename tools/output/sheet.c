@@ -147,8 +147,9 @@ static void put_data_row(struct sheet *sheet, const struct cell *cells)
             continue;
         text_put(text, before);
         before = ",";
-        if (json || !cells)
-            text_format(text, json ? "\"%s\":" : "%s", column->key);
+        text_put(text, json ? "\"" : "");
+        text_put(text, json || !cells ? column->key : "");
+        text_put(text, json ? "\":" : "");
         if (cells)
             put_data_cell(text, column->kind, cells[i], json);
     }

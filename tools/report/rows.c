@@ -33,12 +33,17 @@ static int by_value(const struct groups *groups, uint32_t left, uint32_t right)
     return order ? order : ORDER(a.size, b.size);
 }
 
+struct ranking {
+    const struct comparison *comparison;
+    uint64_t *weights;
+};
+
 static int by_weight(const void *a, const void *b, void *context)
 {
-    const struct summary *summary = context;
-    const struct comparison *comparison = summary->comparison;
+    const struct ranking *ranking = context;
+    const struct comparison *comparison = ranking->comparison;
     uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    uint64_t left_weight = weight(summary, left), right_weight = weight(summary, right);
+    uint64_t left_weight = ranking->weights[left], right_weight = ranking->weights[right];
     if (left_weight != right_weight)
         return left_weight < right_weight ? 1 : -1;
     int order = strcmp(comparison->functions[comparison_function(comparison, left)].name,
@@ -75,7 +80,11 @@ uint32_t *choose_rows(const struct summary *summary, size_t *count, size_t *nois
 {
     const struct comparison *comparison = summary->comparison;
     uint32_t *numbers = numbers_below(comparison->count);
-    qsort_r(numbers, comparison->count, sizeof *numbers, by_weight, (void *)summary);
+    struct ranking ranking = {comparison, array_new(comparison->count, sizeof *ranking.weights)};
+    for (uint32_t i = 0; i < comparison->count; i++)
+        ranking.weights[i] = weight(summary, i);
+    qsort_r(numbers, comparison->count, sizeof *numbers, by_weight, &ranking);
+    free(ranking.weights);
     bool *chosen = mark_chosen(summary, numbers);
     if (comparison->by_stack)
         stacks_nest(&comparison->stacks, numbers);

@@ -161,8 +161,8 @@ static void fill_side(struct cell *cells, int side, const struct trace *trace,
     if (side == OTHER)
         return;
     for (int i = SELF_BLOCKED; i <= MAJOR_FAULTS; i++)
-        cells[WAIT_DETAILS + i - SELF_BLOCKED] =
-            (struct cell){.number = profile_get(profile, number, i), .absent = !has_waits};
+        cells[WAIT_DETAILS + i - SELF_BLOCKED] = (struct cell){
+            .number = has_waits ? profile_get(profile, number, i) : 0, .absent = !has_waits};
     cells[SELF_CPU] = (struct cell){.number = profile_time(profile, number, SELF, TIME_CPU),
                                     .absent = !has_waits};
 }
@@ -286,7 +286,7 @@ static void fill_names(struct cell *cells, const struct summary *summary, uint32
     cells[FUNCTION].text = bytes_of(function->name);
     cells[DEPTH].number = depth;
     cells[PARTIAL].number = function->partial;
-    cells[KEPT].fraction = kept_percent(function);
+    cells[KEPT] = cell_of_fraction(function->partial ? kept_percent(function) : NAN);
     cells[CALLS_PARTIAL].number = function->calls_partial;
     cells[SYMBOL].text = bytes_of(function->raw_name);
     cells[LABEL].text = (struct bytes){label->start, label->size};

@@ -132,7 +132,7 @@ class Story:
 
 
 def random_story(seed, untimed=(), steps=20_000):
-    """Long enough that calls, their waits and their values lie in several of the reader's slices."""
+    """Long enough that calls, waits and values lie in several of the reader's slices."""
     random = Random(seed)
     story = Story(["top", *"abcd"], untimed).enter("top")
     has_noted = False

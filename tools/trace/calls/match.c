@@ -28,10 +28,9 @@ match_plain_with(struct matcher *matcher, const uint8_t *start, const uint8_t *e
                               *last = at + (size_t)(end - start) / sizeof *at;
     for (; at < last; at++) {
         struct fdr_record record = {.ticks = ticks};
-        if (!fdr_decode_function(*at, &record) ||
-            !match_usual(&cursor, &record, time_of(scale, record.ticks), false))
+        if (!fdr_decode_function(*at, &record) || !is_usual(&cursor, &record))
             break;
-        ticks = record.ticks;
+        match_usual(&cursor, &record, time_of(scale, ticks = record.ticks), false);
     }
     matcher->cursor = cursor;
     *clock = ticks;

@@ -91,29 +91,32 @@ static inline void leave(struct cursor *cursor)
 /* For the innermost call. `flag` says which of its ends is an estimate, or is 0. */
 static inline void mark_estimate(struct cursor *cursor, uint16_t flag)
 {
+    if (!flag)
+        return;
     cursor->top->call->flags |= flag;
-    cursor->top[-1].call->flags |= flag ? CALL_ESTIMATED_SELF : 0;
+    cursor->top[-1].call->flags |= CALL_ESTIMATED_SELF;
 }
 
-/* Takes an entry, or the exit of the innermost call. Returns false for any other exit. */
-__attribute__((always_inline)) static inline bool match_usual(struct cursor *cursor,
+/* Whether it is an entry, or the exit of the innermost call. */
+static inline bool is_usual(const struct cursor *cursor, const struct fdr_record *record)
+{
+    return !fdr_is_exit(record->kind) || cursor->top->id == record->id;
+}
+
+__attribute__((always_inline)) static inline void match_usual(struct cursor *cursor,
                                                               const struct fdr_record *record,
                                                               uint64_t time, bool is_estimated)
 {
+    advance(cursor, time);
     if (!fdr_is_exit(record->kind)) {
-        advance(cursor, time);
         enter(cursor, record->id);
         mark_estimate(cursor, is_estimated ? CALL_ESTIMATED_START : 0);
-        return true;
+        return;
     }
-    if (cursor->top->id != record->id)
-        return false;
-    advance(cursor, time);
     if (record->kind == FDR_TAIL_EXIT)
         cursor->top->call->flags |= cursor->tail_flags;
     mark_estimate(cursor, is_estimated ? CALL_ESTIMATED_END : 0);
     leave(cursor);
-    return true;
 }
 
 /* Takes any function record. */

@@ -12,9 +12,10 @@ static inline void match_word(struct matcher *matcher, struct cursor *cursor, ui
                               uint64_t ticks, bool is_estimated)
 {
     struct fdr_record record = record_of_word(word, ticks);
-    if (!record.has_jumped &&
-        match_usual(cursor, &record, time_of(matcher->log->scale, ticks), is_estimated))
+    if (!record.has_jumped && is_usual(cursor, &record)) {
+        match_usual(cursor, &record, time_of(matcher->log->scale, ticks), is_estimated);
         return;
+    }
     struct fdr_record unusual = record_of_word(word, ticks);
     matcher->cursor = *cursor;
     if (word == PAYLOAD_WORD)
