@@ -95,7 +95,8 @@ struct FDR_PACKED fdr_thread_block {
     uint32_t serial;
 };
 
-/* The budget switched a function off, or on again: its counts are partial. */
+/* The budget switched a function off, or on again: its counts are partial. The uint32_t ids of
+ * some of its callers follow. */
 struct FDR_PACKED fdr_budget_block {
     uint64_t ticks;
     uint32_t image;

@@ -152,7 +152,8 @@ struct FDR_PACKED fdr_tsc_wrap {
     uint8_t type;
     uint64_t ticks;
     uint8_t note;
-    uint8_t spare[2];
+    uint8_t is_untimed; /* Of a jump or its end: `ticks` only repeats the last time given. */
+    uint8_t spare;
     uint32_t count;
 };
 

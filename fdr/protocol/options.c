@@ -278,8 +278,7 @@ static void print_flag(FILE *out, const char *name, const option_flag *flag)
 
 static void print_default_flag(FILE *out, const char *name, const option_default_flag *is_off)
 {
-    if (*is_off)
-        fprintf(out, " %s=0", name);
+    fprintf(out, " %s=%d", name, !*is_off);
 }
 
 static void print_share(FILE *out, const char *name, const option_share *ppm)

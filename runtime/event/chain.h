@@ -41,6 +41,7 @@ INLINE void step_write_note(struct step *step, enum fdr_note note, uint32_t coun
 {
     struct fdr_tsc_wrap *record = step_append(step, sizeof *record);
     *record = fdr_note(step->now, note, count);
+    record->is_untimed = step->is_untimed;
     step_take_delta(step);
 }
 

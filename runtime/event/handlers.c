@@ -17,8 +17,9 @@ void handlers_update(void)
     handlers.also_record = !sink || !sink->needs_logger || handlers.logger_is_set;
     handlers.alone =
         (handlers.call || handlers.argument) && (!PEEK(process.recording) || !handlers.also_record);
-    sink_drop(sink);
     process.diverted = handlers.call || handlers.argument || !handlers.also_record;
+    process.is_lean = sink && !sink->min_ticks && !process.diverted && !ticks_correction;
+    sink_drop(sink);
 }
 
 void handlers_call(void *pointer)

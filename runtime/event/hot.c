@@ -2,18 +2,13 @@
 #include "runtime/event/arch/arch.h"
 #include "runtime/event/arch/offsets.h"
 #include "runtime/event/handlers.h"
+#include "runtime/event/lean.h"
 #include "runtime/event/own_work.h"
-#include "runtime/event/samples.h"
 #include "runtime/event/slow/slow.h"
 #include "runtime/event/stacks/reach.h"
-
-_Static_assert(offsetof(struct self, track) == SELF_TRACK &&
-                   offsetof(struct track, stack_top) == TRACK_STACK_TOP &&
-                   offsetof(struct track, unrecorded_below) == TRACK_UNRECORDED_BELOW &&
-                   offsetof(struct process, diverted) == PROCESS_DIVERTED,
-               "the trampolines load these");
-
-struct samples samples;
+#include "runtime/event/timing/fast.h"
+#include "runtime/event/timing/gaps.h"
+#include "runtime/event/timing/samples.h"
 
 void record_slowly(void *event)
 {
@@ -46,18 +41,41 @@ __attribute__((noinline, cold)) static void enter_slowly(uint32_t id, uintptr_t 
     arch_call_for_kernel(record_slowly, &event);
 }
 
-INLINE bool push_call(struct step *step, uint32_t id, uint64_t key, const uint64_t *argument)
+/* `marks` go into the frame's id. */
+INLINE bool push_call(struct step *step, uint32_t id, uint64_t key, const uint64_t *argument,
+                      uint32_t marks)
 {
-    step_read_clock(step);
     if (UNLIKELY(!step_fits(step, sizeof(struct fdr_function) + (argument ? ARGUMENT_SIZE : 0))))
         return false;
     if (UNLIKELY(!step_claim_frame(step, id)))
         return true;
     step_push_call(step, id, key, argument);
+    if (marks)
+        POKE(step->top->id, id | marks);
     return step_commit(step);
 }
 
-/* Once more, for an entry that is far from the top frame, as below a large one. */
+/* Gives the step its time, in the ways that the usual step has no room for: it may need none, it
+ * may follow a wait, or it may be a sample. Sets the marks for a call that it begins. */
+INLINE bool choose_time(struct step *step, uint32_t id, const struct frame *caller, bool may_skip,
+                        uint32_t *marks)
+{
+    bool is_sample = step_is_sample(step);
+    *marks = is_sample && step->track->fast ? FRAME_SAMPLED : 0;
+    if (may_skip && step_may_skip_clock(step, id)) {
+        step_skip_clock(step);
+        return true;
+    }
+    if (!step_take_time(step))
+        return false;
+    if (is_sample)
+        sample_take(step->track, step->segment, step->now, id, caller);
+    self.run_end = progress_end(step->progress) + RUN_LEAST;
+    return true;
+}
+
+/* Once more, for an entry that is unusual: also one far from the top frame, as below a large one.
+ */
 __attribute__((noinline)) static void enter_otherwise(uint32_t id, uintptr_t frame,
                                                       bool has_argument, uint64_t argument)
 {
@@ -65,8 +83,10 @@ __attribute__((noinline)) static void enter_otherwise(uint32_t id, uintptr_t fra
     bool done = false;
     if (step_enter(&step)) {
         uint64_t key = track_key(step.track, frame);
-        done = stack_reaches(step.track, step.top, id, key) && step_can_push(&step) &&
-               push_call(&step, id, key, has_argument ? &argument : NULL);
+        uint32_t marks;
+        done = step_reaches(&step, id, key) && step_can_push(&step) &&
+               choose_time(&step, id, step.top, !has_argument, &marks) &&
+               push_call(&step, id, key, has_argument ? &argument : NULL, marks);
     }
     step_leave(&step);
     if (!done)
@@ -79,11 +99,12 @@ INLINE void record_entry(uint32_t id, uintptr_t frame, const uint64_t *argument)
     bool done = false;
     if (LIKELY(step_enter(&step))) {
         uint64_t key = track_key(step.track, frame);
-        if (UNLIKELY(--step.track->until_sample < 0))
-            step.track->until_sample = samples_take(step.track, id);
-        done = LIKELY(step_is_near(&step, key) && step_can_push(&step))
-                   ? push_call(&step, id, key, argument)
-                   : frame_take_arrival(step.top, id, key);
+        if (LIKELY(step_is_near(&step, key) && step_can_push(&step) && !step_is_sample(&step))) {
+            step_read_clock(&step);
+            done = push_call(&step, id, key, argument, 0);
+        } else {
+            done = frame_take_arrival(step.top, id, key);
+        }
     }
     step_leave(&step);
     if (UNLIKELY(!done))
@@ -114,6 +135,9 @@ INLINE bool pass_exit(const struct step *step, uint64_t key)
 INLINE bool end_link(struct step *step, enum fdr_function_kind kind)
 {
     uint32_t id = frame_id(step->top);
+    bool is_sampled = PEEK(step->top->id) & FRAME_SAMPLED;
+    if (step->is_untimed && (is_sampled || !step_may_skip_clock(step, id)) && !step_take_time(step))
+        return false;
     if (UNLIKELY(PEEK(step->top->id) & FRAME_ENDS_A_SCOPE || step_is_notable(step, id)))
         return false;
     frame_leave_chain(step->top);
@@ -126,9 +150,11 @@ INLINE bool end_link(struct step *step, enum fdr_function_kind kind)
         return false;
     if (UNLIKELY(!step_commit_pop(step)))
         return false;
+    if (is_sampled)
+        fast_judge(step->track, id, step->top->start, step->now);
     step->top--;
     step->took_back = false;
-    step_set_clock(step, step->now);
+    step->delta = step->now - step->segment->last_ticks;
     return true;
 }
 
@@ -137,16 +163,22 @@ INLINE bool jump_or_end_chain(struct step *step, enum fdr_function_kind kind, ui
                               uint64_t argument)
 {
     uint64_t key = step->top->key;
-    step_read_clock(step);
+    uint32_t marks;
     if (target) {
+        if (!choose_time(step, target % ID_LIMIT, step->top,
+                         step_may_skip_clock(step, frame_id(step->top)), &marks))
+            return false;
         if (frame_links(step->top) == CHAIN_LINKS_MAX && !end_link(step, kind))
             return false;
         if (!step_fits(step, JUMP_ROOM) || !step_can_push(step) ||
             !step_claim_frame(step, target % ID_LIMIT))
             return false;
         step_jump(step, target, argument);
+        POKE(step->top->id, PEEK(step->top->id) | marks);
         return step_commit(step);
     }
+    if (!choose_time(step, frame_id(step->top), step->top - 1, true, &marks))
+        return false;
     do
         if (!end_link(step, kind))
             return false;
@@ -187,10 +219,12 @@ INLINE void record_exit(uint32_t id, uintptr_t frame)
     bool done = false;
     if (LIKELY(step_enter(&step))) {
         uint64_t key = track_key(step.track, frame);
-        if (LIKELY(step.top->key == key && PEEK(step.top->id) == id))
+        if (LIKELY(step.top->key == key && PEEK(step.top->id) == id && !step_is_sample(&step))) {
+            step_read_clock(&step);
             done = step_pop(&step, id) && step_commit_pop(&step);
-        else
+        } else {
             done = pass_exit(&step, key);
+        }
     }
     step_leave(&step);
     if (UNLIKELY(!done))

@@ -78,6 +78,8 @@ int own_work(int (*work)(void *), void *argument)
     probe_stack();
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof blocked);
     self.muted = true;
+    if (self.current)
+        track_forbid_lean(self.current);
     self.track = &no_track;
     /* The C library may be patched, so as little as possible of it runs outside of the muting. */
     pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);

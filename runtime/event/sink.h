@@ -7,6 +7,7 @@
 #include "fdr/protocol/board.h"
 #include "fdr/protocol/options.h"
 #include "runtime/event/process.h"
+#include "runtime/event/timing/limits.h"
 #include "runtime/os/spin_lock.h"
 
 /* Constant once process.sink shows it, but for the last part, and in a child that takes it over. */
@@ -15,6 +16,8 @@ struct sink {
     struct board board; /* Context: the control lock. */
     struct fdr_clock clock;
     uint64_t min_ticks;
+    struct timing_limits limits;
+    struct fast *fast; /* NULL if every function is timed. */
     uint64_t trigger_ticks[TRIGGERS_MAX];
     uint32_t slow_calls_kept;
     uint32_t epoch;

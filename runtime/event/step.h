@@ -17,6 +17,7 @@ struct step {
     uint64_t delta; /* Since the last record. */
     uint32_t level;
     bool took_back;
+    bool is_untimed; /* `now` is only the time of the last record. */
 };
 
 INLINE void step_load(struct step *step)
@@ -49,6 +50,7 @@ INLINE void step_leave(const struct step *step)
 
 INLINE void step_set_clock(struct step *step, uint64_t now)
 {
+    step->is_untimed = false;
     step->now = now;
     step->delta = now - step->segment->last_ticks;
 }
@@ -58,10 +60,22 @@ INLINE void step_read_clock(struct step *step)
     step_set_clock(step, ticks_now());
 }
 
+/* Its records then have a delta of 0. */
+INLINE void step_skip_clock(struct step *step)
+{
+    step_set_clock(step, step->segment->last_ticks);
+    step->is_untimed = true;
+}
+
+INLINE bool step_has_room(const struct step *step, uint32_t size)
+{
+    return progress_end(step->progress) + size <= step->segment->limit;
+}
+
 /* An event's delta is signed, so the sign bit stays clear in all. */
 INLINE bool step_fits(const struct step *step, uint32_t size)
 {
-    return progress_end(step->progress) + size <= step->segment->limit &&
+    return step_has_room(step, size) && step->now <= step->track->deadline &&
            step->delta <= INT32_MAX && *self.cpu == step->track->cpu;
 }
 
@@ -149,6 +163,7 @@ INLINE void step_take_back(struct step *step)
     const struct fdr_function *entry = (void *)((char *)step->segment + frame->from);
     step->segment->last_ticks = frame->start - entry->delta;
     step->progress -= frame->to - frame->from + PROGRESS_CALL + PROGRESS_DEPTH;
+    step->track->sample_at -= (int32_t)(2 * sizeof *entry);
     step->took_back = true;
 }
 
@@ -182,10 +197,9 @@ INLINE void step_write_exit(struct step *step, uint32_t id, enum fdr_function_ki
     step->progress -= PROGRESS_DEPTH;
 }
 
-/* Ends the top frame, if that needs nothing of the slow path. */
+/* Ends the top frame at the step's time, if that needs nothing of the slow path. */
 INLINE bool step_pop(struct step *step, uint32_t id)
 {
-    step_read_clock(step);
     if (UNLIKELY(step_is_notable(step, id)))
         return false;
     if (UNLIKELY(step_is_too_short(step)))
@@ -199,6 +213,7 @@ INLINE bool step_pop(struct step *step, uint32_t id)
 
 INLINE void step_publish(const struct step *step)
 {
+    self.progress = step->progress;
     /* Acquired in pool_segment_progress(). */
     atomic_store_explicit(&step->segment->progress, step->progress, memory_order_release);
     /* The next records overwrite the one taken back, and must not show before the lower end does.

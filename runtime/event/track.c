@@ -7,7 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { TRACK_SIZE = 1280, GROWTH = 4, LARGE_STACK = 1 << 15 };
+enum { TRACK_SIZE = 1344, GROWTH = 4, LARGE_STACK = 1 << 15 };
 
 struct track no_track;
 THREAD_LOCAL struct self self = {.track = &no_track};
@@ -26,6 +26,7 @@ void track_use_stub(struct track *track, uint32_t depth)
     struct pool_segment *stub = track_stub(track);
     stub->start_ticks = UINT64_MAX;
     POKE(stub->progress, depth * PROGRESS_DEPTH);
+    track->lean_end = 0;
     track->segment = stub;
 }
 
@@ -121,7 +122,9 @@ static void forget_sink(struct track *track)
     track->epoch = EPOCH_FORKED;
     track->level = track->scopes = track->lost_calls = track->logged_depth = 0;
     track->finished_ticks = track->other_stack_size = track->fired_since = track->owed_ticks = 0;
-    track->starved = track->may_be_in_step = false;
+    track->starved = track->may_be_in_step = track->was_parked = false;
+    track->proved_short = 0;
+    track->fast = NULL;
 }
 
 static void use_sink(struct track *track, struct sink *sink)
@@ -140,7 +143,8 @@ static void use_sink(struct track *track, struct sink *sink)
     }
     track->exit_room = sizeof(struct fdr_function);
     track->writes_little = true;
-    track->until_sample = 0;
+    track->sample_at = 0;
+    track->fast = sink->fast;
     track->lost_total = &pool->header->chunks.lost_calls;
     track->epoch = sink->epoch;
 }
@@ -150,6 +154,7 @@ static void use_sink(struct track *track, struct sink *sink)
 struct sink *track_lock(struct track *track)
 {
     spin_take(&track->lock);
+    track_forbid_lean(track);
     struct sink *sink = atomic_load(&process.sink);
     if (sink && track->epoch == sink->epoch)
         return sink;

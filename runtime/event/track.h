@@ -13,14 +13,15 @@ enum { NEAR_BYTES = 2048 };
 /* An open call or scope. */
 struct frame {
     uint64_t key;   /* Its place on the real stack; smaller is deeper. A scope has its parent's. */
-    uint64_t start; /* Ticks. */
+    uint64_t start; /* Ticks; if its entry is untimed, those of the last timed record. */
     _Atomic uint32_t id; /* 0 above the top. Read by tracks_for_each_open_id(). */
-    uint32_t from, to;   /* Where its entry stands in the segment that was current then. */
     uint32_t scope;      /* 0 for a call; for a scope, how many are open with it, or as below. */
+    uint32_t from, to;   /* Where its entry stands in the segment that was current then. */
 };
 
 /* Any of these in an id keeps the call's exit from the usual step. chain.h has the last three. */
 #define FRAME_ENDS_A_SCOPE (1U << 31)
+#define FRAME_SAMPLED (1U << 23) /* Both its ends are timed, and fast_judge() wants it. */
 #define FRAME_JUMPED (1U << 30)  /* It has made its tail call, and the target has ended. */
 #define FRAME_AWAITED (1U << 29) /* Its own entry sled is still to come. */
 enum { FRAME_LINKS_SHIFT = 24, FRAME_LINKS_MASK = 31 }; /* How many jumps have led to it. */
@@ -74,12 +75,14 @@ struct track {
     uint64_t stack_top;
     volatile uint64_t unrecorded_below; /* The top frame's key or 0; every step clears it. */
     uint64_t near;                      /* NEAR_BYTES, or 0 while its stack holds others. */
+    volatile uint32_t lean_end;         /* The lean step may write below this offset. */
+    int32_t sample_at;                  /* The event at this offset, or past it, is a sample. */
+    uint64_t deadline;                  /* An event after this time looks for a wait. */
     uint64_t full_progress;             /* The capacity, as a segment's progress. */
     uint32_t capacity;
     uint32_t cpu;
     uint32_t exit_room;
-    uint32_t scopes; /* Begun and not ended, whether recorded or not. */
-    int32_t until_sample;
+    uint32_t scopes;      /* Begun and not ended, whether recorded or not. */
     uint64_t retry_ticks; /* While starved of chunks: when to ask again. */
     uint32_t lost_calls;  /* Not yet noted among its records. */
     _Atomic uint64_t *lost_total;
@@ -112,6 +115,16 @@ struct track {
     uint64_t inner_low, inner_high; /* Fibers' stacks within a thread's lie between these keys. */
     uint64_t ended_below; /* For the next event: the calls below this key have left the stack. */
 
+    /* These belong to timing/, slow/gap.c and slow/untimed.c. */
+    struct fast *fast;                     /* Its sink's. */
+    uint32_t untimed_from;                 /* A timed record stands here, near the end. */
+    uint32_t proved_short;                 /* A function that the slow path is to let go untimed. */
+    uint32_t earlier_pages, pages_counted; /* See track_pages_written(). */
+    uint64_t slow_path_end, reviewed_until;
+    uint64_t excused_until; /* Calls that were open then are long through no fault of theirs. */
+    uint64_t parked_ticks;
+    bool was_parked;
+
     /* These belong to stacks/fibers.c. */
     struct stack_mark top_mark, base_mark;
     uint32_t top_function;
@@ -127,22 +140,39 @@ struct track {
     _Alignas(struct pool_segment) char stub[sizeof(struct pool_segment)];
 };
 
+/* What the kernel had counted of a thread at the last look. */
+struct thread_usage {
+    uint64_t ticks, cpu_ns, counted_ticks;
+    struct usage_counts {
+        uint32_t blocks, preemptions, faults, major_faults;
+    } counts;
+    uint32_t epoch;
+    uint8_t closer_looks; /* How often the bound of a gap is halved. */
+    bool is_refused;
+};
+
 /* Kept small: it takes static TLS, of which a library that is loaded late finds little. */
 struct self {
     struct track *volatile track; /* `current`, or no_track to send every event the slow way. */
     volatile uint32_t level;      /* Events in progress: above 1 in a signal handler. */
     volatile bool muted;          /* Luge's own work is running, and is not recorded. */
-    bool ending;                  /* The thread's destructors are running. */
-    uint8_t
-        vforked; /* For this many events, a vfork child may be running on this thread's memory. */
+    const volatile uint32_t *cpu;
+    /* For the lean step: copies that hold while the track's `lean_end` is set. */
+    uint64_t progress;
+    struct pool_segment *segment;
+    struct frame *frames;
+    uint32_t run_end; /* Records from this offset on are timed. */
+
+    bool ending;       /* The thread's destructors are running. */
+    uint8_t vforked;   /* For this many events, a vfork child may be running on its memory. */
     bool is_in_fork;   /* Between fork's handlers, where a patched C library makes events. */
     bool has_switched; /* swapcontext() has run since the last event. */
-    const volatile uint32_t *cpu;
     struct track *current, *home, *vfork_child, *idle_fiber;
     /* Where the home track left off, for calls that come after its release. */
     uint32_t epoch, serial, sequence;
     int32_t tid;
     uint32_t last_block_scope;
+    struct thread_usage usage;
 };
 
 extern HIDDEN THREAD_LOCAL struct self self;
@@ -156,6 +186,16 @@ static inline struct pool_segment *track_stub(struct track *track)
 static inline uint32_t track_depth(const struct track *track)
 {
     return progress_depth(PEEK(track->segment->progress));
+}
+
+/* How many pages of the pool its records have reached. The count wraps. */
+static inline uint32_t track_pages_written(struct track *track)
+{
+    enum { SMALLEST_PAGE = 4096 };
+    const struct pool_segment *segment = track->segment;
+    uintptr_t start = (uintptr_t)segment % SMALLEST_PAGE;
+    uint32_t end = progress_end(PEEK(segment->progress));
+    return track->earlier_pages + (end ? (uint32_t)(start + end) / SMALLEST_PAGE + !start : 0);
 }
 
 /* Other stacks, above the thread's or below it, count as deeper than all of it. */
@@ -191,6 +231,13 @@ static inline void track_show_current(void)
     atomic_thread_fence(memory_order_seq_cst);
     if (!track_current())
         self.track = &no_track;
+}
+
+/* The next step that passes its deadline allows it again. */
+static inline void track_forbid_lean(struct track *track)
+{
+    track->lean_end = 0;
+    track->deadline = 0;
 }
 
 /* No step fits until the slow path has noted the change. */

@@ -7,8 +7,10 @@
 #include "fdr/protocol/orders.h"
 #include "fdr/protocol/outcome.h"
 #include "fdr/protocol/questions.h"
+#include "runtime/event/slow/gap.h"
 #include "runtime/event/slow/names.h"
 #include "runtime/event/slow/segment.h"
+#include "runtime/event/timing/samples.h"
 #include "runtime/os/lock.h"
 #include "runtime/os/notice.h"
 #include "runtime/sites/modules.h"
@@ -29,8 +31,10 @@ static void give_back_own_chunk(void)
 {
     if (!track_current() || self.level)
         return;
-    if (track_lock(self.current))
+    if (track_lock(self.current)) {
+        gap_note_running(self.current);
         segment_pause(self.current, SEAL_ENDED);
+    }
     track_unlock(self.current);
 }
 
@@ -46,7 +50,9 @@ static void stop_events(void)
 /* Its thread ends when it wakes. */
 static void wake_service(struct sink *sink)
 {
-    if (session_options.control || session_options.budget_ppm)
+    if (session_options.budget_ppm)
+        samples_ring_bell();
+    else if (session_options.control)
         orders_ring_bell(&sink->pool);
 }
 

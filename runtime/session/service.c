@@ -3,6 +3,7 @@
 #include "fdr/pool/recorder.h"
 #include "fdr/protocol/orders.h"
 #include "runtime/event/own_work.h"
+#include "runtime/event/timing/samples.h"
 #include "runtime/event/track.h"
 #include "runtime/event/untraced.h"
 #include "runtime/os/loader.h"
@@ -68,7 +69,8 @@ static bool serve_once(struct round *round)
         sink && sink == process.sink && sink->epoch == round->epoch && job == round->epoch;
     bool has_work = false;
     if (serves) {
-        round->bell = &sink->pool.header->orders.bell;
+        /* The budget's reviews come often enough to see orders in time. */
+        round->bell = process.sampling ? &samples.bell : &sink->pool.header->orders.bell;
         round->rung = *round->bell;
         round->wait_ns = LOOK_NS;
         has_work =

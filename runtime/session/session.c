@@ -6,7 +6,9 @@
 #include "fdr/pool/recorder.h"
 #include "fdr/protocol/questions.h"
 #include "runtime/event/handlers.h"
+#include "runtime/event/slow/gap.h"
 #include "runtime/event/slow/trigger.h"
+#include "runtime/event/slow/untimed.h"
 #include "runtime/event/track.h"
 #include "runtime/os/memory.h"
 #include "runtime/sites/modules.h"
@@ -63,6 +65,7 @@ void session_free(struct session *session)
     store_close(&session->store);
     session_give_up_presence(session);
     board_close(&session->sink.board);
+    untimed_close(&session->sink);
     if (session->sink.holders)
         munmap(session->sink.holders, holders_size(session));
     if (session->sink.pool.header)
@@ -153,6 +156,7 @@ void session_publish(struct session *session)
     struct sink *sink = &session->sink;
     trigger_arm(sink, &session_options);
     sink->min_ticks = fdr_clock_ticks(&sink->clock, session_options.min_duration_ns);
+    gap_configure(sink, &session_options);
     sink->epoch = ++last_epoch;
     process.min_ticks = sink->min_ticks;
     process.keeps_arguments = session->plan.keeps_arguments;

@@ -1,12 +1,15 @@
 /* The program earns credit as it uses the CPU, and pays for each call that is traced. In debt, the
- * functions that are called most go off until the rest can be paid for. With credit in hand they
- * are tried again, ever more rarely, because the program may have moved on. */
+ * functions that are called most go untimed, and where that is not enough they go off, until the
+ * rest can be paid for. With credit in hand they are tried again, ever more rarely, because the
+ * program may have moved on. */
 #include "runtime/sites/budget.h"
 
 #include "fdr/base/hash.h"
 #include "fdr/base/scratch.h"
 #include "fdr/pool/blocks.h"
-#include "runtime/event/samples.h"
+#include "runtime/event/slow/untimed.h"
+#include "runtime/event/timing/fast.h"
+#include "runtime/event/timing/samples.h"
 #include "runtime/sites/choices.h"
 #include "runtime/sites/ids.h"
 #include "runtime/sites/modules.h"
@@ -17,15 +20,15 @@
 #include <sys/param.h>
 
 #define MS(count) ((count) * (int64_t)NS_PER_MS)
-#define QUICK_REVIEW (MS(1) / 4)
 #define STEADY_REVIEW MS(4)
 #define IDLE_REVIEW MS(16)
 #define WINDOW MS(40)
 #define FIRST_RETRY MS(50)
 #define LAST_RETRY MS(1000)
-#define CREDIT_SPAN MS(50) /* Of CPU time, whose earnings can be saved up. */
+#define CREDIT_SPAN MS(50)       /* Of CPU time, whose earnings can be saved up. */
+#define LEAST_ALARM (MS(1) / 10) /* Of cost, for which the review is woken early. */
 
-enum { FAILURES_TO_DROP = 3 };
+enum { FAILURES_TO_DROP = 3, UNTIMED_EVENT_PS = 3500, CALLERS_LOGGED = 4 };
 enum { PPM = 1000000, SAMPLES_TO_JUDGE = 48, DEBT_SPANS = 4, SWITCHES_LOGGED = 16 };
 /* Scattered events miss the caches and the branch predictor, and switching and saving cost too: in
  * real programs a call costs about twice what it does in a loop. */
@@ -37,6 +40,7 @@ enum { ROUGH_SHARE = 8 };
 struct function {
     int64_t retry_at;
     uint32_t samples; /* In this window. */
+    uint32_t callers[CALLERS_LOGGED];
     uint8_t failures;
     uint8_t switches;
     bool listed; /* Among the throttled. */
@@ -48,12 +52,12 @@ struct id_list {
 };
 
 static struct budget {
-    int64_t share_ppm, sample_ns;
+    int64_t share_ppm, timed_ns, untimed_ns; /* What a sample stands for. */
     int64_t credit, cpu_ns, now;
     uint32_t samples_read;
-    int64_t window_start, window_base, window_samples;
+    int64_t window_start, window_base, window_samples, window_cost;
     int64_t stored_samples; /* Fewer than window_samples if the queue overflowed. */
-    int64_t next_retry, pause;
+    int64_t next_retry;
     bool on_trial; /* Something has just been switched, and the next window judges that. */
     struct scratch functions;
     struct id_list sampled, throttled;
@@ -106,9 +110,21 @@ static void log_switch(uint32_t id, bool on)
     struct fdr_budget_block block = {ticks_now(), sink->naming_image, id, on};
     /* Once for all the processes of a forking server. */
     uint64_t key = hash_word(hash_word(block.image, id), function->switches) | 1;
+    struct iovec parts[] = {{&block, sizeof block}, {function->callers, 0}};
+    for (size_t i = 0; i < CALLERS_LOGGED && function->callers[i]; i++)
+        parts[1].iov_len += sizeof *function->callers;
     if (!pool_find_block(&sink->pool, key).payload)
-        pool_add_block(&sink->pool, FDR_BLOCK_BUDGET, key, &(struct iovec){&block, sizeof block},
-                       1);
+        pool_add_block(&sink->pool, FDR_BLOCK_BUDGET, key, parts, 2);
+}
+
+/* The review sleeps for milliseconds, but is woken when the credit may be gone. Returns false if
+ * that is so already. */
+static bool set_alarm(void)
+{
+    int64_t count = budget.on_trial ? 0 : MAX(budget.credit, LEAST_ALARM) / budget.timed_ns;
+    count = MAX(count, SAMPLES_TO_JUDGE);
+    samples.alarm = budget.samples_read + (uint32_t)count;
+    return samples.count - budget.samples_read <= count;
 }
 
 static void start_measuring(void)
@@ -116,6 +132,7 @@ static void start_measuring(void)
     budget.credit = most_credit() / 4;
     budget.cpu_ns = process_cpu_ns();
     budget.samples_read = samples.count;
+    set_alarm();
 }
 
 void budget_start(const struct sink *sink, uint64_t budget_ppm)
@@ -125,9 +142,11 @@ void budget_start(const struct sink *sink, uint64_t budget_ppm)
     scratch_free(&budget.functions);
     scratch_free(&budget.sampled.memory);
     scratch_free(&budget.throttled.memory);
+    int64_t event_ps = (int64_t)fdr_event_cost_ps(&sink->clock);
     budget = (struct budget){
         .share_ppm = (int64_t)budget_ppm * SPENT_PERCENT / 100,
-        .sample_ns = (int64_t)fdr_event_cost_ps(&sink->clock) * 2 * SAMPLE_PERIOD / 1000,
+        .timed_ns = event_ps * SAMPLE_PERIOD / 1000,
+        .untimed_ns = UNTIMED_EVENT_PS * SAMPLE_PERIOD / 1000,
     };
     start_measuring();
     process.sampling = true;
@@ -139,20 +158,36 @@ void budget_after_fork(void)
         start_measuring();
 }
 
-/* Returns how many there were. */
-static uint32_t read_samples(void)
+static void note_caller(struct function *function, uint32_t caller)
 {
-    uint32_t count = samples.count - budget.samples_read, end = ids_end();
+    uint32_t *place = function->callers;
+    while (place < function->callers + CALLERS_LOGGED - 1 && *place && *place != caller)
+        place++;
+    *place = caller;
+}
+
+/* Returns what the calls that they stand for have cost. */
+static int64_t read_samples(void)
+{
+    uint32_t count = samples.count - budget.samples_read, stored = MIN(count, SAMPLE_SLOTS);
+    uint32_t end = ids_end();
+    int64_t cost = 0;
     budget.samples_read += count;
-    if (!scratch_reserve(&budget.functions, end * sizeof(struct function)))
-        return count;
-    for (uint32_t back = 1; back <= MIN(count, SAMPLE_SLOTS); back++) {
-        uint32_t id = PEEK(samples.ids[(budget.samples_read - back) % SAMPLE_SLOTS]);
-        budget.stored_samples++;
-        if (id && id < end && (function_of(id)->samples || append(&budget.sampled, id)))
-            function_of(id)->samples++;
+    budget.window_samples += count;
+    if (!count || !scratch_reserve(&budget.functions, end * sizeof(struct function)))
+        return count * budget.timed_ns;
+    for (uint32_t back = 1; back <= stored; back++) {
+        union sample sample = {PEEK(samples.slots[(budget.samples_read - back) % SAMPLE_SLOTS])};
+        uint32_t id = sample.id;
+        cost += sample.is_untimed ? budget.untimed_ns : budget.timed_ns;
+        if (!id || id >= end || !(function_of(id)->samples || append(&budget.sampled, id)))
+            continue;
+        function_of(id)->samples++;
+        if (sample.caller && sample.caller != id)
+            note_caller(function_of(id), sample.caller);
     }
-    return count;
+    budget.stored_samples += stored;
+    return cost * count / stored;
 }
 
 static void open_window(void)
@@ -160,7 +195,7 @@ static void open_window(void)
     while (budget.sampled.count)
         function_of(ids_in(&budget.sampled)[--budget.sampled.count])->samples = 0;
     budget.window_start = budget.now;
-    budget.window_base = budget.window_samples = budget.stored_samples = 0;
+    budget.window_base = budget.window_cost = budget.window_samples = budget.stored_samples = 0;
 }
 
 static int most_sampled_first(const void *left, const void *right)
@@ -170,14 +205,9 @@ static int most_sampled_first(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-static int64_t window_cost(void)
-{
-    return budget.window_samples * budget.sample_ns;
-}
-
 static int64_t window_allowance(void)
 {
-    return MAX(budget.window_base, window_cost() / ROUGH_SHARE) * budget.share_ppm / PPM;
+    return MAX(budget.window_base, budget.window_cost / ROUGH_SHARE) * budget.share_ppm / PPM;
 }
 
 static void throttle(uint32_t id)
@@ -194,29 +224,54 @@ static void throttle(uint32_t id)
     log_switch(id, false);
 }
 
-static int throttle_hottest(void *unused)
+/* What the function's samples stand for: as it is, or at the least while it stays on. */
+static int64_t cost_of(uint32_t id, bool at_least)
+{
+    bool untimed = is_untimed(id) || (at_least && untimed_is_possible(process.sink, id));
+    return function_of(id)->samples * (untimed ? budget.untimed_ns : budget.timed_ns);
+}
+
+static int64_t total_cost(bool at_least)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i < budget.sampled.count; i++)
+        total += cost_of(ids_in(&budget.sampled)[i], at_least);
+    return total;
+}
+
+/* Returns how many functions it changed. */
+static int relieve_hottest(void *unused)
 {
     (void)unused;
     uint32_t *ids = ids_in(&budget.sampled);
     qsort(ids, budget.sampled.count, sizeof *ids, most_sampled_first);
     /* What pinned functions cost is the user's choice, and the others do not pay for it. */
-    int64_t remaining = 0, count = 0;
     for (size_t i = 0; i < budget.sampled.count; i++) {
         uint8_t choice = id_tables->choices[ids[i]];
-        if (choice & CHOICE_PINNED || !choice_is_on(choice))
+        if (choice & (CHOICE_PINNED | CHOICE_BROUGHT) || !choice_is_on(choice))
             function_of(ids[i])->samples = 0;
-        remaining += function_of(ids[i])->samples;
     }
-    int64_t goal =
-        MAX(budget.stored_samples * window_allowance() / window_cost(), remaining / ROUGH_SHARE);
+    int count = 0;
+    int64_t remaining = total_cost(true);
+    int64_t goal = MAX(window_allowance() * budget.stored_samples / budget.window_samples,
+                       total_cost(false) / ROUGH_SHARE);
     for (size_t i = 0; i < budget.sampled.count && remaining > goal; i++) {
         if (function_of(ids[i])->samples && choices_throttle(ids[i], true)) {
-            remaining -= function_of(ids[i])->samples;
+            remaining -= cost_of(ids[i], true);
+            function_of(ids[i])->samples = 0;
             throttle(ids[i]);
             count++;
         }
     }
-    return (int)count;
+    remaining = total_cost(false);
+    for (size_t i = 0; i < budget.sampled.count && remaining > goal; i++) {
+        int64_t before = cost_of(ids[i], false);
+        if (before && !is_untimed(ids[i]) && untimed_begin(process.sink, ids[i])) {
+            remaining -= before - cost_of(ids[i], false);
+            count++;
+        }
+    }
+    return count;
 }
 
 /* A program that has gone idle earns no credit, and is tried all the same, later. */
@@ -259,20 +314,19 @@ static bool has_retry_due(void)
 
 uint64_t budget_review(void)
 {
-    int64_t cpu_ns = process_cpu_ns(), count = read_samples();
-    int64_t cost = count * budget.sample_ns, base = cpu_ns - budget.cpu_ns - cost;
+    int64_t cpu_ns = process_cpu_ns(), cost = read_samples(), base = cpu_ns - budget.cpu_ns - cost;
     budget.cpu_ns = cpu_ns;
     budget.now = (int64_t)clock_ns(CLOCK_MONOTONIC);
     budget.credit += base * budget.share_ppm / PPM - cost;
     budget.credit = MAX(MIN(budget.credit, most_credit()), -DEBT_SPANS * most_credit());
     budget.window_base += base;
-    budget.window_samples += count;
+    budget.window_cost += cost;
 
     int switched = 0;
     bool judged = budget.window_samples >= SAMPLES_TO_JUDGE,
          old = budget.now - budget.window_start > WINDOW;
-    if (judged && window_cost() > window_allowance() && (budget.credit < 0 || budget.on_trial))
-        switched = modules_update(throttle_hottest, NULL);
+    if (judged && budget.window_cost > window_allowance() && (budget.credit < 0 || budget.on_trial))
+        switched = modules_update(relieve_hottest, NULL);
     if (switched <= 0 && budget.now >= budget.next_retry && has_retry_due()) {
         budget.next_retry = budget.now + FIRST_RETRY;
         switched = modules_update(retry_throttled, NULL);
@@ -282,11 +336,10 @@ uint64_t budget_review(void)
         open_window();
     if (switched > 0) {
         /* What was sampled while the sleds were being switched belongs to the past. */
-        budget.credit -= (samples.count - budget.samples_read) * budget.sample_ns;
+        budget.credit -= (samples.count - budget.samples_read) * budget.timed_ns;
         budget.samples_read = samples.count;
     }
-    budget.pause = switched > 0 ? QUICK_REVIEW
-                                : MIN(MAX(2 * budget.pause, QUICK_REVIEW),
-                                      count ? STEADY_REVIEW : IDLE_REVIEW);
-    return (uint64_t)budget.pause;
+    if (!set_alarm())
+        return 0;
+    return (uint64_t)(cost ? STEADY_REVIEW : IDLE_REVIEW);
 }

@@ -30,7 +30,7 @@ static bool plan(struct module *module)
                                 : choices_keep_ready(module, function) ? LIVE_READY
                                                                        : 0;
         if (!on && live_groups(&module->code, function)) {
-            POKE(process.ids[id], PEEK(process.ids[id]) & ~ID_RECORDED);
+            process.ids[id] &= (uint16_t)~(ID_RECORDED | ID_UNTIMED);
             going_off = true;
         }
     }

@@ -55,7 +55,7 @@ def printed(*commands):
 def beside_the_clock(threads, *commands):
     """The cost of a bare clock read, and of each command's event."""
     costs = printed(*([*c, threads] for c in ([events("luge"), "clock"], *commands)))
-    assert min(costs) > costs[0] / 2, f"one of these traced nothing: {commands}"
+    assert min(costs) > costs[0] / 8, f"one of these traced nothing: {commands}"
     return costs
 
 
@@ -80,6 +80,16 @@ def bench_ring():
         )
         yield Row(work, "ns", ring, CLOCK, clock, at_most=1.15)
         yield Row(work, "ns", ring, "LLVM 22", llvm, times_better=2)
+
+
+def bench_fast():
+    ours = events("luge")
+    for threads in sorted({1, CORES}):
+        work = f"One event under `fast`, {threads} thread{'s' * (threads > 1)}"
+        clock, fast = beside_the_clock(threads, [*options("fast"), ours, "calls"])
+        yield Row(work, "ns", fast, CLOCK, clock, at_most=0.25)
+    clock, kept = beside_the_clock(1, [LUGE, "record", "--fast", "--", ours, "calls"])
+    yield Row("One event under `luge record --fast`", "ns", kept, CLOCK, clock, at_most=0.5)
 
 
 def bench_first_lap():

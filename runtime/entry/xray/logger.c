@@ -152,7 +152,8 @@ static int start_mode(void *pointer)
     name_log(path, flags.xray_logfile_base);
     base_is_relative = *path != '/';
     struct session_plan plan = plan_for(start, &flags, path);
-    struct options options = {.min_duration_ns = flags.func_duration_threshold_us * NS_PER_US,
+    struct options options = {.no_waits = true,
+                              .min_duration_ns = flags.func_duration_threshold_us * NS_PER_US,
                               .ring = plan.ring};
     __xray_set_handler(xray_logger_handler);
     __xray_remove_handler_arg1();

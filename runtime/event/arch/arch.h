@@ -25,6 +25,9 @@ void arch_call_keeping_vectors(void (*function)(void *), void *argument);
 void arch_call_for_kernel(void (*function)(void *), void *argument);
 void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_top);
 
+/* Changes no errno, and runs none of the C library, which may be patched. Returns -errno. */
+long arch_system_call(long number, long first, long second, long third);
+
 /* The stack pointer that glibc keeps in the buffer, still scrambled. */
 uintptr_t arch_jump_buffer_word(const jmp_buf buffer);
 

@@ -3,6 +3,7 @@
 #include "fdr/pool/walk.h"
 #include "patcher/live.h"
 #include "runtime/event/slow/segment.h"
+#include "runtime/event/timing/waits.h"
 #include "runtime/os/memory.h"
 
 #include <sys/param.h>
@@ -39,6 +40,7 @@ static bool stop_holder(struct sink *sink, uint32_t index, uint64_t since, struc
     }
     *found = (struct candidate){track, track->level};
     track->level = 0;
+    track_forbid_lean(track);
     return true;
 }
 
@@ -61,7 +63,16 @@ static bool is_between_steps(const struct track *track, bool *has_synchronized)
             return false;
     }
     atomic_thread_fence(memory_order_acquire);
-    return !track->may_be_in_step;
+    /* A step that was under way may have allowed the lean step again. */
+    return !track->may_be_in_step && !track->lean_end;
+}
+
+/* Its next segment then starts before the wait that it is in, and can have the note of it. */
+static void pause_at_last_record(struct track *track)
+{
+    track->exit_ticks = track_last_ticks(track);
+    segment_pause(track, SEAL_IDLE);
+    track->exit_ticks = 0;
 }
 
 void idle_free_chunks(struct sink *sink, bool is_urgent)
@@ -79,7 +90,7 @@ void idle_free_chunks(struct sink *sink, bool is_urgent)
     for (const struct candidate *each = batch; each < batch + found; each++) {
         /* The level stays 0 after a taking: a step may have loaded the old segment just before. */
         if (is_between_steps(each->track, &has_synchronized))
-            segment_pause(each->track, SEAL_IDLE);
+            pause_at_last_record(each->track);
         else
             each->track->level = each->level;
         track_unlock(each->track);

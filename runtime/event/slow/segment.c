@@ -40,6 +40,9 @@ void segment_check_clock(const struct track *track)
     uint64_t now = ticks_now();
     if (pool_clock_needs_check(now) || now < MAX(track->segment->last_ticks, track->finished_ticks))
         pool_check_clock(pool_of(track));
+    /* The lean step reads the bare counter. */
+    if (PEEK(ticks_correction) && PEEK(process.is_lean))
+        process.is_lean = false;
 }
 
 void segment_owe_exits(struct track *track, uint32_t depth)
@@ -59,6 +62,8 @@ void segment_finish(struct track *track)
     segment->last_ticks = track->finished_ticks = MAX(event_ticks(track), segment->last_ticks);
     atomic_store_explicit(&segment->final, progress, memory_order_release);
     track->finished = segment;
+    track->earlier_pages = track_pages_written(track);
+    track->sample_at = MAX(track->sample_at - (int32_t)progress_end(progress), 0);
     track->logged_depth = progress_depth(progress);
     track_use_stub(track, track->logged_depth);
 }
@@ -213,6 +218,8 @@ static bool open_segment(struct track *track, uint32_t size)
     pool_publish(&place);
     track->segment = place.segment;
     track->noted_tid = 0;
+    track->untimed_from = records;
+    track->sample_at += (int32_t)records;
     if (sink->min_ticks)
         track->exit_room = sink->pool.shape.chunk_size / EARLY_EXIT_SHARE;
     return true;

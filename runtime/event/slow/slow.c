@@ -1,6 +1,7 @@
 #include "runtime/event/slow/slow.h"
 
 #include "fdr/pool/recorder.h"
+#include "runtime/event/slow/gap.h"
 #include "runtime/event/slow/open_calls.h"
 #include "runtime/event/slow/segment.h"
 #include "runtime/event/slow/shadow.h"
@@ -8,6 +9,7 @@
 #include "runtime/event/slow/trigger.h"
 #include "runtime/event/stacks/reach.h"
 #include "runtime/event/stacks/switch.h"
+#include "runtime/event/timing/gaps.h"
 
 static struct frame *top_of(const struct track *track)
 {
@@ -277,11 +279,13 @@ bool record_on_track(struct track *track, const struct event *event)
     bool has_ended = sink && pool_has_ended(&sink->pool);
     if (sink) {
         segment_check_clock(track);
-        track->exit_ticks = ends_a_call ? ticks_now() : 0;
+        uint64_t now = ticks_now();
         open_calls_take(track);
-        shadow_settle(track);
+        gap_note(track, event->id, now);
+        track->exit_ticks = ends_a_call ? now : 0;
         perform(track, event);
         track->exit_ticks = 0;
+        gap_end_slow_path(track, now);
     }
     track_unlock(track);
     return has_ended;
@@ -313,8 +317,7 @@ void record_payload(const struct payload *payload)
     if (step_enter(&step) && is_quick(payload) &&
         step_reaches(&step, 0, track_key(step.track, frame))) {
         uint32_t room = payload_room(payload, QUICK_PAYLOAD);
-        step_read_clock(&step);
-        if (step_fits(&step, room)) {
+        if (step_take_time(&step) && step_fits(&step, room)) {
             step_write_payload(&step, payload, room);
             done = step_commit(&step);
         }

@@ -1,5 +1,6 @@
 #include "runtime/event/stacks/switch.h"
 
+#include "runtime/event/slow/gap.h"
 #include "runtime/event/slow/segment.h"
 #include "runtime/event/slow/shadow.h"
 #include "runtime/event/slow/thread.h"
@@ -84,6 +85,8 @@ static bool prepare_to_park(struct track *track)
 
 void switch_away(void)
 {
+    if (self.current)
+        gap_before_parking(self.current);
     struct track *track = self.current ? fibers_park(self.current, prepare_to_park) : NULL;
     self.current = NULL;
     /* Fibers that have no open call share a track, one after another. */

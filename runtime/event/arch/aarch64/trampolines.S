@@ -78,6 +78,8 @@
 8:
 .endm
 
+#include "runtime/event/arch/aarch64/lean_step.S"
+
 /* The function's unwind table knows nothing of the sled's push, so ours undoes it: the caller's
  * x30 is the pushed one, and the way back to the sled takes the column of x16. */
 .macro trampoline name, hook, leaves=0
@@ -90,6 +92,12 @@ function \name, lands=0
     sub sp, sp, SAVED_BYTES
     .cfi_adjust_cfa_offset SAVED_BYTES
     stp x0, x1, [sp]
+.ifc \hook, hook_entry
+    lean_step entry
+.endif
+.ifc \hook, hook_exit
+    lean_step exit
+.endif
 .if \leaves
     jump_if_unrecorded 9f
 .endif
@@ -203,6 +211,15 @@ function arch_call_on_stack
     close_frame
     ret
 end arch_call_on_stack
+
+function arch_system_call
+    mov x8, x0
+    mov x0, x1
+    mov x1, x2
+    mov x2, x3
+    svc 0
+    ret
+end arch_system_call
 
 function arch_vfork
     open_frame

@@ -75,10 +75,17 @@
     .cfi_restore rbp
 .endm
 
+#include "runtime/event/arch/x86_64/lean_step.S"
+
 /* The hooks use no vector register, so the stack's alignment does not matter to them. An exit that
  * skip_deeper_exits() has ruled out turns back after two pushes. */
 .macro trampoline name, hook, type
 function \name
+.if \type == TYPE_ENTRY
+    lean_step entry
+.elseif \type == TYPE_EXIT
+    lean_step exit
+.endif
     save_scratch_registers
 .if \type == TYPE_EXIT || \type == TYPE_TAIL
     mov self@gottpoff(%rip), %rax
@@ -329,6 +336,15 @@ function arch_call_on_stack
     close_frame
     ret
 end arch_call_on_stack
+
+function arch_system_call
+    mov %rdi, %rax
+    mov %rsi, %rdi
+    mov %rdx, %rsi
+    mov %rcx, %rdx
+    syscall
+    ret
+end arch_system_call
 
 function arch_vfork
     open_frame

@@ -1,0 +1,138 @@
+#include "runtime/event/slow/gap.h"
+
+#include "runtime/event/chain.h"
+#include "runtime/event/slow/segment.h"
+#include "runtime/event/slow/shadow.h"
+#include "runtime/event/slow/untimed.h"
+#include "runtime/event/timing/fast.h"
+#include "runtime/event/timing/waits.h"
+
+#include <sys/param.h>
+
+/* Asking the kernel takes about half a microsecond. Under `min-duration` records are rare, so that
+ * happens after each gap's bound. */
+enum { GAP_NS = 20000, FILTERED_GAP_NS = 50000, PERIOD_NS = 1000000 };
+enum { BRIEF_NS = 1000, STALL_NS = 100000 };
+
+void gap_configure(struct sink *sink, const struct options *options)
+{
+    const struct fdr_clock *clock = &sink->clock;
+    uint64_t least_ns = options->min_duration_ns;
+    /* `min-duration` needs the time of every call. */
+    if ((options->fast || options->budget_ppm) && !least_ns)
+        untimed_open(sink);
+    uint64_t gap_ns = options->no_waits ? (sink->fast ? STALL_NS : 0)
+                      : least_ns        ? MAX(least_ns, FILTERED_GAP_NS)
+                                        : GAP_NS;
+    sink->limits = (struct timing_limits){
+        .gap = fdr_clock_ticks(clock, gap_ns),
+        .period = fdr_clock_ticks(clock, PERIOD_NS),
+        .brief = fdr_clock_ticks(clock, BRIEF_NS),
+        .stall = fdr_clock_ticks(clock, STALL_NS),
+        .second = clock->ticks_per_second,
+        .measures_waits = !options->no_waits,
+        .is_fast = options->fast,
+    };
+}
+
+static void write_waits(struct track *track, const struct waits *waits, uint64_t now)
+{
+    struct step step;
+    if (!segment_reserve(track, WAITS_ROOM, &step))
+        return;
+    step_set_clock(&step, now);
+    step_write_waits(&step, waits);
+    step_publish(&step);
+}
+
+static struct waits measure(struct track *track, uint64_t last, uint64_t now)
+{
+    struct waits waits;
+    if (!waits_measure(track, &self.usage, last, now, &waits))
+        warning("waits count as running, since a filter refuses getrusage() or a thread's clock");
+    return waits;
+}
+
+/* The thread ran other stacks meanwhile. */
+static struct waits time_parked(const struct track *track, uint64_t last, uint64_t now)
+{
+    const struct sink *sink = PEEK(track->sink);
+    uint64_t since = MAX(track->parked_ticks, last), length = now - MIN(since, now);
+    bool counts = sink->limits.measures_waits && length >= sink->min_ticks;
+    return (struct waits){.blocked = length, .blocks = counts};
+}
+
+static void note(struct track *track, uint32_t id, uint64_t now)
+{
+    uint64_t last = track_last_ticks(track), quiet_since = MAX(last, track->slow_path_end);
+    if (now <= waits_deadline(track, last))
+        return;
+    bool was_parked = track->was_parked;
+    track->was_parked = false;
+    struct waits waits = {0};
+    if (now > waits_deadline(track, was_parked ? track->parked_ticks : last))
+        waits = measure(track, last, now);
+    uint64_t busy = now - MIN(quiet_since + waits.preempted, now);
+    if (was_parked)
+        waits = time_parked(track, last, now);
+    if (track->fast && last) {
+        if (busy >= PEEK(track->sink)->limits.stall && !was_parked)
+            untimed_explain_stall(track, id, busy, now);
+        fast_review_open_calls(track, PEEK(track->frames) + track_depth(track), now,
+                               waits.preempted);
+    }
+    if (last && track_depth(track) && !waits_are_none(&waits))
+        write_waits(track, &waits, now);
+}
+
+void gap_note(struct track *track, uint32_t id, uint64_t now)
+{
+    /* So that a new segment starts before the gap, and not after it. */
+    track->exit_ticks = track_last_ticks(track);
+    shadow_settle(track);
+    note(track, id, now);
+    track->exit_ticks = 0;
+}
+
+void gap_end_slow_path(struct track *track, uint64_t start)
+{
+    struct sink *sink = PEEK(track->sink);
+    if (track->proved_short)
+        untimed_begin(sink, track->proved_short);
+    track->proved_short = 0;
+    if (!track->fast)
+        return;
+    track->slow_path_end = ticks_now();
+    if (track->slow_path_end - start >= sink->limits.stall / 2)
+        track->excused_until = track->slow_path_end;
+}
+
+static bool is_ready_for_notes(const struct track *track)
+{
+    return PEEK(track->sink)->limits.gap && track->runner == &self && !self.level &&
+           track_depth(track);
+}
+
+void gap_note_running(struct track *track)
+{
+    struct step step;
+    if (!is_ready_for_notes(track) || !PEEK(track->sink)->limits.measures_waits)
+        return;
+    gap_note(track, 0, ticks_now());
+    if (!segment_reserve(track, 2 * FDR_METADATA_SIZE, &step))
+        return;
+    step_write_note(&step, FDR_NOTE_NONE, 0);
+    step_write_note(&step, FDR_NOTE_PREEMPTED, 1);
+    step_publish(&step);
+}
+
+void gap_before_parking(struct track *track)
+{
+    spin_take(&track->lock);
+    if (process.sink && track->epoch == process.sink->epoch && is_ready_for_notes(track)) {
+        gap_note(track, 0, track->parked_ticks = ticks_now());
+        track->was_parked = true;
+        track_forbid_lean(track);
+    }
+    track_unlock(track);
+}
