@@ -27,6 +27,7 @@ struct thread {
     uint32_t calls;
 };
 
+THREAD_LOCAL struct self self;
 struct process process; /* Steps refer to it. */
 static struct pool pool;
 static struct thread threads[LOG_THREADS];

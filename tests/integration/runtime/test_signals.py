@@ -61,11 +61,18 @@ single_steps = pytest.mark.skipif(
 )
 
 
-@pytest.mark.parametrize("options", ["", "min-duration=1ns", "trigger=work>1h"])
+# Stepping is so slow that with `waits` each event looks for one, which is a much longer way.
+LOOKING = pytest.param("waits=1", marks=pytest.mark.full)
+
+
+@pytest.mark.parametrize("options", ["", "min-duration=1ns", "trigger=work>1h", LOOKING])
 @single_steps
 def test_a_signal_at_every_instruction_of_an_event(build, native, stack, options):
     program = build(native, "signals.c")
-    trace = program.trace("every_instruction", stack, how="env", options=options)
+    stride = "stride" if options == "waits=1" else ""
+    trace = program.trace(
+        "every_instruction", stack, stride, how="env", options=f"waits=0 {options}"
+    )
     calls = trace.told["calls"]
     assert calls > 40
     expected = dict(steps=1, work=calls + 1, on_tick=calls, tick_body=calls, landed=calls)
@@ -77,7 +84,8 @@ def test_a_signal_at_every_instruction_of_an_event(build, native, stack, options
 
 @single_steps
 def test_a_jump_away_from_every_instruction_of_an_event(build, native, stack):
-    trace = build(native, "signals.c").trace("every_instruction", stack, "jump", how="env")
+    program = build(native, "signals.c")
+    trace = program.trace("every_instruction", stack, "jump", how="env", options="waits=0")
     calls = trace.told["calls"]
     assert calls > 40
     assert parents(trace, "tick_body") == {"on_tick_jump": calls}
@@ -87,5 +95,6 @@ def test_a_jump_away_from_every_instruction_of_an_event(build, native, stack):
 
 @single_steps
 def test_backtrace_from_every_instruction_of_an_event(build, native):
-    told = build(native, "signals.c").run("every_instruction", "walk", how="env").told
+    program = build(native, "signals.c")
+    told = program.run("every_instruction", "walk", how="env", options="waits=0").told
     assert told["walks"] > 40 and told["broken_walks"] == 0

@@ -3,6 +3,7 @@
 
 #include <execinfo.h>
 #include <setjmp.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -203,9 +204,10 @@ UNTRACED void walk_the_stack(void)
 UNTRACED void on_step(int number, siginfo_t *info, void *context)
 {
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-    /* The call may be one that blocks this signal, and then the next step would be fatal. */
-    bool before_system_call = !memcmp((void *)registers[REG_RIP], "\x0f\x05", 2);
-    if (--steps_left > 0 && !before_system_call)
+    /* This call may block the signal, and then the next step would be fatal. */
+    bool before_blocking = !memcmp((void *)registers[REG_RIP], "\x0f\x05", 2) &&
+                           registers[REG_RAX] == SYS_rt_sigprocmask;
+    if (--steps_left > 0 && !before_blocking)
         return;
     registers[REG_EFL] &= ~TRAP_FLAG;
     steps_left = 0;
@@ -233,7 +235,7 @@ TRACED void steps(void)
     sigaction(SIGTRAP, &action, NULL);
     work();
     while (!READ(stepped_past)) {
-        steps_left = ++calls + 4;
+        steps_left = ++calls * (given("stride") ? 19 : 1) + 4;
         if (!sigsetjmp(back, 1))
             step_through_a_call();
         landed();
