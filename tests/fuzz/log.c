@@ -26,6 +26,9 @@ static void check_batch(void *context, struct batch *batch)
         REQUIRE(call->depth == checker->depth || checker->stack[call->depth].end <= call->start);
         const struct call *parent = call->depth ? &checker->stack[call->depth - 1] : call;
         REQUIRE(parent->start <= call->start && call->end <= parent->end);
+        const struct call_extra *extra = call_extra(batch, call);
+        REQUIRE(waits_time(&extra->self) <= call->self);
+        REQUIRE(waits_time(&extra->total) <= call->end - call->start);
         checker->depth = call->depth;
         ARRAY_ADD(checker->stack, checker->depth) = *call;
     }

@@ -21,6 +21,7 @@ from raw_logs import (
     names,
     segment,
 )
+from stories import random_story
 from support import ROOT, run
 
 YAML_TRACE = b"""---
@@ -49,6 +50,9 @@ def logs():
     yield log_with_everything()
     yield from (log.read_bytes() for log in sorted(ROOT.glob("tests/logs/*.xray")))
     yield luge_log(names(["a", "b"]), buffer(segment(1000, call(1)) + segment(2000, call(2)), None))
+    for untimed in "", "bc":
+        story = random_story(0, untimed, steps=150)
+        yield Path(story.save(name=Path(sys.argv[2], "story"))).read_bytes()
     for version in range(1, 6):
         yield llvm_log(
             *(buffer(unbalanced, t, version=version) for t in (900, 50)), version=version
