@@ -100,17 +100,17 @@ static bool take_saved_usual(const struct trace *trace, struct incident *inciden
     struct usual_call usual = {0};
     if (incident->trigger)
         usual = trigger_usual_call(trace, incident->trigger);
-    for (size_t i = 0; i < trace->trigger_count && !usual.count; i++) {
-        if (trace->triggers[i].function != incident->function)
-            continue;
-        usual = trigger_usual_call(trace, &trace->triggers[i]);
+    for (size_t i = 0; usual.count < USUAL_CALLS_LEAST; i++) {
         free(usual.nodes);
-        usual = (struct usual_call){.count = usual.count, .median = usual.median};
+        if (i == trace->trigger_count)
+            return false;
+        usual = trace->triggers[i].function == incident->function
+                    ? trigger_usual_call(trace, &trace->triggers[i])
+                    : (struct usual_call){0};
+        usual.node_count = 0;
     }
-    if (usual.count)
-        incident->usual = usual;
-    incident->usual_is_saved = usual.count;
-    return usual.count;
+    incident->usual = usual;
+    return incident->usual_is_saved = true;
 }
 
 static void choose_triggers(struct why *why)

@@ -36,8 +36,7 @@ static void put_usual(struct text *line, const struct incident *incident)
 {
     text_put(line, "The usual is the median of ");
     text_human(line, human_count, incident->usual.count, 0);
-    text_format(line, " %scall%s.", incident->usual_is_saved ? "earlier " : "",
-                incident->usual.count == 1 ? "" : "s");
+    text_put(line, incident->usual_is_saved ? " earlier calls." : " calls.");
 }
 
 static void put_changes(struct text *line, const struct part *part, struct difference difference)

@@ -10,11 +10,6 @@ static void end_hint(struct text *text, const char *words)
     text_add(text, words, strlen(words) + 1);
 }
 
-static bool is_nameless(const struct function *function)
-{
-    return function->module && strstr(function->raw_name, "+0x");
-}
-
 static bool was_recorded_with(const struct why *why, const struct incident *incident,
                               const char *option)
 {

@@ -11,7 +11,7 @@ enum { NUMBER, CLOCK, TIME, USUAL, PATH, CAUSE, LOG, FIELDS };
 enum { DATE_SIZE = sizeof "2025-06-30T" - 1, CLOCK_SIZE = sizeof "14:30:05.123" - 1 };
 
 /* Where there is no terminal; and on any, though the line then wraps. */
-enum { PATH_WIDTH = 120, PATH_WIDTH_LEAST = 60 };
+enum { PATH_WIDTH = 100, PATH_WIDTH_LEAST = 60 };
 
 struct line {
     struct text fields[FIELDS];

@@ -155,6 +155,7 @@ void neighbour_free(struct neighbour *neighbour);
 /* words.c. None of these escapes the text. */
 const char *cause_word(enum cause cause);
 const char *function_word(const struct why *why, uint32_t function);
+bool is_nameless(const struct function *function);
 void text_name(struct text *text, const struct why *why, uint32_t function);
 void text_call(struct text *text, const struct why *why, const struct part *part);
 

@@ -21,6 +21,11 @@ const char *function_word(const struct why *why, uint32_t function)
     return function == OTHER_FUNCTIONS ? "(others)" : why->trace->functions[function].name;
 }
 
+bool is_nameless(const struct function *function)
+{
+    return function->module && strstr(function->raw_name, "+0x");
+}
+
 static void text_values(struct text *text, const struct why *why, const char *values)
 {
     size_t size = strlen(values), width = why->width ? VALUES_WIDTH : size;
@@ -92,8 +97,8 @@ static bool tells_much(const struct parts *parts, const struct part *part)
     return part->longest.values.text || part->calls > parts->items[part->parent].calls;
 }
 
-void text_path(struct text *text, const struct why *why, const struct parts *parts,
-               struct path path, size_t first, size_t width)
+static void text_with_gaps(struct text *text, const struct why *why, const struct parts *parts,
+                           struct path path, size_t first, size_t width)
 {
     enum { LAST_STEPS = 2 };
     size_t start = text->size;
@@ -115,6 +120,24 @@ void text_path(struct text *text, const struct why *why, const struct parts *par
             resume = first;
         }
     }
+}
+
+void text_path(struct text *text, const struct why *why, const struct parts *parts,
+               struct path path, size_t first, size_t width)
+{
+    size_t start = text->size, named = path.length;
+    text_with_gaps(text, why, parts, path, first, SIZE_MAX);
+    if (text->size - start <= width)
+        return;
+    /* Steps without names at its end are the first to go. */
+    while (named > first &&
+           is_nameless(&why->trace->functions[step_of(parts, path, named - 1)->function]))
+        named--;
+    const char *rest = named > first && named < path.length ? " > ..." : "";
+    path.length = *rest ? named : path.length;
+    text->size = start;
+    text_with_gaps(text, why, parts, path, first, room_after(width, strlen(rest)));
+    text_put(text, rest);
 }
 
 void text_shares(struct text *text, uint64_t time, const struct waits *waits, enum cause first)

@@ -33,13 +33,15 @@ UNTRACED void handle_usual(void)
 SCENARIO(sleeps)
 {
     handle_usual();
-    handle("the sleeper", 3, 400000);
+    handle("the sleeper", 3, 100000);
 }
 
 /* Its calls fill the ring many times over. */
 SCENARIO(searches)
 {
     handle_usual();
-    handle("the search", 2000000, 0);
-    handle("the next", 2000000, 0);
+    handle("the search", 500000, 0);
+    handle("the next", 500000, 0);
+    REPEAT(given("then_sleeps") ? 5 : 0)
+        handle("a sleeper", 3, 10000);
 }

@@ -85,32 +85,17 @@ static void note_failure(struct recorder *recorder, const char *path, int error)
     pool_add_text_block(&recorder->pool, FDR_BLOCK_WARNING, NULL, 0, text);
 }
 
-/* One long call may have pushed the usual ones out of the ring before the next began. */
-static const struct text *usual_for(const struct pool *pool, const struct fdr_trigger_block *call)
-{
-    static struct text last;
-    static struct fdr_trigger_block last_call;
-    struct text usual = {0};
-    text_usual_block(&usual, pool, call);
-    if (usual.size || call->id != last_call.id || call->image != last_call.image) {
-        text_free(&last);
-        last = usual;
-        last_call = *call;
-    }
-    return &last;
-}
-
 static void save(struct recorder *recorder, struct saved_call *place, const struct slow_call *slow)
 {
     const struct fdr_trigger_block *call = &slow->call;
-    const struct text *usual = usual_for(&recorder->pool, call);
+    struct bytes usual = usual_block(&recorder->pool, call);
     struct save_request request = {.since = call->start_ticks,
                                    .until = call->end_ticks,
                                    .end_ticks = call->end_ticks,
                                    .spares_disk = true,
                                    .slow = slow,
-                                   .usual = usual->start,
-                                   .usual_size = usual->size};
+                                   .usual = usual.start,
+                                   .usual_size = usual.size};
     char path[PATH_MAX];
     struct output_draft draft;
     pool_check_clock(&recorder->pool);

@@ -9,6 +9,7 @@
 
 /* The slow call waits to be saved meanwhile, so it looks further back only for want of calls. */
 enum { FIRST_BYTES = 1 << 20, MOST_BYTES = 16 << 20, GROWTH = 4, CALLS_WANTED = 20 };
+enum { KEPT_SAMPLES = 13 };
 
 /* Outermost calls of the function, each followed by all that it called. Times are ticks. */
 struct sample {
@@ -107,11 +108,12 @@ static void text_sample(struct text *payload, struct sample *sample)
     call_tree_free(&tree);
 }
 
-void text_usual_block(struct text *payload, const struct pool *pool,
-                      const struct fdr_trigger_block *slow)
+/* Returns how many calls it has found. */
+static size_t text_from_ring(struct text *payload, const struct pool *pool,
+                             const struct fdr_trigger_block *slow)
 {
     uint64_t *seals = NULL; /* When each chunk before the slow call was sealed. */
-    size_t seal_count = 0;
+    size_t seal_count = 0, count = 0;
     FOR_EACH_CHUNK(chunk, pool) {
         uint64_t sealed = chunk->sealed_ticks;
         if (sealed && sealed < slow->start_ticks)
@@ -129,10 +131,32 @@ void text_usual_block(struct text *payload, const struct pool *pool,
         take_snapshot(&sample, &snapshot, slow);
         bool is_sound = pool_snapshot_free(pool, &snapshot);
         is_done = !older || bytes >= MOST_BYTES || sample.length_count >= CALLS_WANTED;
-        if (is_done && is_sound && sample.length_count)
+        if (is_done && is_sound && (count = sample.length_count))
             text_sample(payload, &sample);
         free(sample.calls);
         free(sample.lengths);
     }
     free(seals);
+    return count;
+}
+
+/* One long call may push the usual ones out of reach, and leave only other slow ones. So an earlier
+ * sample of the function stays until there is a good new one. */
+struct bytes usual_block(const struct pool *pool, const struct fdr_trigger_block *slow)
+{
+    static struct kept {
+        uint32_t image, id;
+        size_t count;
+        struct text payload;
+    } all[KEPT_SAMPLES];
+    struct kept *kept = &all[slow->id % KEPT_SAMPLES], fresh = {slow->image, slow->id, .count = 0};
+    fresh.count = text_from_ring(&fresh.payload, pool, slow);
+    if (kept->image == fresh.image && kept->id == fresh.id &&
+        fresh.count < MIN(kept->count, CALLS_WANTED)) {
+        text_free(&fresh.payload);
+    } else {
+        text_free(&kept->payload);
+        *kept = fresh;
+    }
+    return (struct bytes){kept->payload.start, kept->payload.size};
 }

@@ -6,8 +6,8 @@
 #include "fdr/pool/pool.h"
 #include "tools/base/text.h"
 
-/* Adds the payload of a usual block; nothing if the ring has no such call. */
-void text_usual_block(struct text *payload, const struct pool *pool,
-                      const struct fdr_trigger_block *slow);
+/* The payload of a usual block, until the next call; empty if no such call is known. Context: one
+ * thread at a time. */
+struct bytes usual_block(const struct pool *pool, const struct fdr_trigger_block *slow);
 
 #endif
