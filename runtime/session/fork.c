@@ -126,6 +126,7 @@ static int prepare(void *unused)
     if (self.level && self.current && PEEK(process.recording))
         record_as_own_work(&(struct event){.kind = EVENT_NOTHING});
     lock_before_fork();
+    threads_before_fork();
     self.is_in_fork = process.has_detours;
     return 0;
 }

@@ -22,6 +22,9 @@ extern const ptrdiff_t __rseq_offset __attribute__((weak));
 static pthread_key_t thread_end;
 static bool has_thread_end;
 static pthread_t main_thread;
+/* After an attach, the main thread may be unknown. A child that this other thread has forked also
+ * has its pid for a tid, but is not on the main stack. */
+static pthread_t forking_thread;
 
 /* glibc puts a thread's descriptor at the top of its stack, and keeps the stack's start and size in
  * it, side by side. pthread_getattr_np() would call malloc(). */
@@ -41,7 +44,8 @@ static struct track *new_thread_track(void)
     struct track *track = track_new();
     if (!track)
         return NULL;
-    if (main_thread ? pthread_equal(main_thread, pthread_self()) : gettid() == getpid()) {
+    if (main_thread ? pthread_equal(main_thread, pthread_self())
+                    : gettid() == getpid() && !pthread_equal(forking_thread, pthread_self())) {
         struct rlimit limit = {MAIN_STACK_MAX, 0};
         getrlimit(RLIMIT_STACK, &limit);
         track->stack_base = (uintptr_t)__libc_stack_end;
@@ -173,6 +177,12 @@ void threads_start(void)
         main_thread = pthread_self();
         thread_meet();
     }
+}
+
+void threads_before_fork(void)
+{
+    if (!main_thread && gettid() != getpid())
+        forking_thread = pthread_self();
 }
 
 void threads_forget_all(void)

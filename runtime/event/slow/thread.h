@@ -22,6 +22,9 @@ void thread_release(struct track *track);
 
 bool thread_is_vfork_child(void);
 
+/* With the lock that a fork takes. */
+void threads_before_fork(void);
+
 /* In a forked child, where only the calling thread is left. */
 void threads_forget_all(void);
 
