@@ -62,10 +62,6 @@ void refuse_if_untouchable(void)
 
 void refuse_if_unfit(void)
 {
-    /* There, a stop still makes epoll_wait() fail; tests/integration/attach/test_kernels.py shows
-     * it. */
-    if (attach_arch.machine != EM_X86_64)
-        target_refuse("attaching is not yet safe on AArch64; " INSTEAD);
     if (syscall(SYS_pidfd_getfd, -1, -1, 0) && errno != EBADF)
         target_refuse("that takes Linux 5.6's pidfd_getfd(), and CAP_SYS_PTRACE in a container; "
                       "or " INSTEAD);

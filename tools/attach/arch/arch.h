@@ -24,6 +24,7 @@ struct system_call {
     long number;
     uint64_t arguments[6];
     bool may_follow_handler; /* The EINTR may be due to a signal whose handler has just returned. */
+    bool lacks_first_argument;
 };
 
 /* The floating-point and vector registers. */

@@ -169,6 +169,16 @@ static bool is_as_before(const struct wait *wait)
            !memcmp(wait->before.arguments, wait->call.arguments, sizeof wait->call.arguments);
 }
 
+/* Takes it from the call in which the thread was seen just before the stop. That one may have ended
+ * since, and another begun that differs only in this argument. So it is not for reads and writes,
+ * which a thread may well make on one socket after another. */
+static bool recall_first_argument(struct wait *wait)
+{
+    wait->call.arguments[0] = wait->before.arguments[0];
+    return is_as_before(wait) && (kind_of(&wait->call)->flags & ENDED_BY_HANDLER ||
+                                  wait->call.number == SYS_io_uring_enter);
+}
+
 /* 0 if the timeout cannot be shortened. Its register is free to change only within a function of
  * the C library, and a new timespec needs a place that no signal frame can take first. */
 static uint64_t timeout_ns(const struct system_call *call, const registers *now)
@@ -192,6 +202,7 @@ bool wait_restart(struct wait *wait, pid_t tid, registers *now)
     struct system_call *call = &wait->call;
     *call = arch_system_call(tid, now);
     if (call->state != SYSTEM_CALL_BROKEN || !(kind_of(call)->flags & REPEATABLE) ||
+        (call->lacks_first_argument && !recall_first_argument(wait)) ||
         (call->may_follow_handler && !is_as_before(wait)))
         return false;
     uint64_t timeout = timeout_ns(call, now), start = clock_ns(CLOCK_MONOTONIC);

@@ -7,8 +7,12 @@
 #include <sys/param.h>
 
 #define SVC 0xd4000001U
+#define MOVE_REGISTER 0x2a0003e0U
+#define MOVE_REGISTER_MASK 0x7fe0ffe0U
+#define MOVE_NUMBER 0x52800000U
+#define MOVE_NUMBER_MASK 0x7f800000U
 
-enum { GUARDED_STACK_SET = 0x410, BRANCH_TYPE = 3 << 10 };
+enum { GUARDED_STACK_SET = 0x410, BRANCH_TYPE = 3 << 10, MOVES_MAX = 12, ZERO_REGISTER = 31 };
 enum { SVE_MOST = 16 << 10, SVE_IS_LIVE = 1, FRAME_SEARCH_WORDS = 2048 };
 
 /* The head of the SVE register set. The registers follow as they do in a signal frame. */
@@ -54,18 +58,40 @@ unsigned arch_dwarf_registers(const registers *now, uint64_t values[DWARF_REGIST
     return DWARF_REGISTERS_MAX;
 }
 
-static bool is_system_call(pid_t tid, uint64_t address)
+static uint32_t instruction_at(pid_t tid, uint64_t address)
 {
     uint64_t word = (uint64_t)ptrace(PTRACE_PEEKTEXT, tid, (void *)(address & ~7UL), NULL);
-    return (uint32_t)(word >> address % 8 * 8) == SVC;
+    return (uint32_t)(word >> address % 8 * 8);
 }
 
-/* The result has replaced it in x0. Only /proc shows the kernel's copy, and only while the thread
- * counts as being in a call. */
-static bool read_first_argument(pid_t tid, int number, uint64_t *argument)
+/* The C library's wrappers keep the argument in another register, and move it to x0 among the last
+ * few instructions, all of which are moves. From glibc 2.41 on, most do not. */
+static bool find_first_argument(pid_t tid, const registers *now, uint64_t *argument)
+{
+    uint32_t overwritten = 1;
+    for (uint64_t back = 2; back < MOVES_MAX; back++) {
+        uint32_t instruction = instruction_at(tid, now->pc - back * sizeof instruction);
+        uint32_t to = instruction % 32, from = (instruction >> 16) % 32;
+        bool moves_register = (instruction & MOVE_REGISTER_MASK) == MOVE_REGISTER;
+        if (!moves_register && (instruction & MOVE_NUMBER_MASK) != MOVE_NUMBER)
+            return false;
+        overwritten |= 1U << to;
+        if (to)
+            continue;
+        if (!moves_register || from == ZERO_REGISTER || overwritten >> from & 1)
+            return false;
+        *argument = instruction >> 31 ? now->regs[from] : (uint32_t)now->regs[from];
+        return true;
+    }
+    return false;
+}
+
+/* /proc shows the kernel's copy while the thread counts as being in a call. Newer kernels replace
+ * that copy with x0 as we make it count so. */
+static bool ask_for_first_argument(pid_t tid, const registers *now, uint64_t *argument)
 {
     char line[256], *end = line;
-    int none = -1;
+    int number = (int)now->regs[8], none = -1;
     snprintf(line, sizeof line, "/proc/%d/syscall", tid);
     FILE *file = fopen(line, "re");
     if (!file)
@@ -75,7 +101,7 @@ static bool read_first_argument(pid_t tid, int number, uint64_t *argument)
     register_set(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &none, sizeof none);
     fclose(file);
     *argument = strtoull(end, NULL, 16);
-    return is_read;
+    return is_read && *argument != now->regs[0];
 }
 
 /* A signal frame has sp and pc side by side, and is left below the stack pointer. */
@@ -93,13 +119,14 @@ struct system_call arch_system_call(pid_t tid, const registers *now)
 {
     struct system_call call = {.number = (int)now->regs[8]};
     memcpy(call.arguments, now->regs, sizeof call.arguments);
-    if (is_system_call(tid, now->pc))
+    if (instruction_at(tid, now->pc) == SVC)
         call.state = SYSTEM_CALL_RESTARTS;
-    else if (is_system_call(tid, now->pc - sizeof(uint32_t)))
-        call.state =
-            -now->regs[0] == EINTR && read_first_argument(tid, (int)call.number, &call.arguments[0])
-                ? SYSTEM_CALL_BROKEN
-                : SYSTEM_CALL_DONE;
+    else if (instruction_at(tid, now->pc - sizeof(uint32_t)) == SVC)
+        call.state = -now->regs[0] == EINTR ? SYSTEM_CALL_BROKEN : SYSTEM_CALL_DONE;
+    /* The result has replaced it in x0. */
+    call.lacks_first_argument = call.state == SYSTEM_CALL_BROKEN &&
+                                !find_first_argument(tid, now, call.arguments) &&
+                                !ask_for_first_argument(tid, now, call.arguments);
     call.may_follow_handler = call.state == SYSTEM_CALL_BROKEN && had_signal_here(tid, now);
     return call;
 }
