@@ -47,6 +47,7 @@ TOOLS = [
     "tools/convert/",
     "tools/report/",
     "tools/why/",
+    "tools/top/",
     "tools/view/",
     "tools/xray/",
     "tools/main.c",

@@ -9,6 +9,9 @@ unit_suites = {
     'sources': [missing_names_sources, '../tools/base/message.c'],
     'dependencies': [tool_dependencies, declare_dependency(link_args: '-Wl,--build-id')],
   },
+  'histogram': {
+    'sources': ['../tools/base/array.c', '../tools/base/message.c', '../tools/top/histogram.c'],
+  },
   'jump_buffer': {},
   'jumps': {'dependencies': [capstone]},
   'options': {'dependencies': [fdr]},

@@ -7,6 +7,7 @@
     X("cc", cc_command, "Compile and link with sleds in every function")                        \
     X("record", record_command, "Run a command and record its calls")                           \
     X("attach", attach_command, "Record a running process, then leave it as it was")            \
+    X("top", top_command, "Watch the calls and latencies of a process, live")                   \
     X("on", on_command, "Switch functions on in a running process")                             \
     X("off", off_command, "Switch functions off in a running process")                          \
     X("snapshot", snapshot_command, "Save the ring of a running process")                       \

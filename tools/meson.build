@@ -54,6 +54,7 @@ tool_sources += files(
   'record/child.c',
   'record/closing.c',
   'record/control.c',
+  'record/launch.c',
   'record/preload.c',
   'record/record.c',
   'record/recording.c',
@@ -78,6 +79,7 @@ tool_sources += files(
   'attach/arch' / cpu / 'registers.c',
   'attach/arch' / cpu / 'trampoline.S',
   'attach/attach.c',
+  'attach/attachment.c',
   'attach/edits.c',
   'attach/favours.c',
   'attach/load.c',
@@ -208,6 +210,19 @@ tool_sources += files(
   'why/words.c',
 )
 tool_sources += files(
+  'top/details.c',
+  'top/feed.c',
+  'top/held_output.c',
+  'top/histogram.c',
+  'top/live.c',
+  'top/screen.c',
+  'top/tally.c',
+  'top/top.c',
+  'top/tracks.c',
+  'top/view.c',
+  'top/watch.c',
+)
+tool_sources += files(
   'view/server.c',
   'view/view.c',
 )
@@ -225,7 +240,7 @@ tool_sources += files(
 )
 tool_dependencies = [fdr, patcher, capstone, libiberty, threads]
 tool_dependencies += [dependency('libdeflate'), dependency('libdw'), dependency('yaml-0.1'), dependency('zlib'), cc.find_library('m')]
-tool_dependencies += [dependency('liblzma'), libdl]
+tool_dependencies += [dependency('liblzma'), dependency('ncursesw'), libdl]
 
 # embedded.h has the text of these files as string literals.
 embedded = {}

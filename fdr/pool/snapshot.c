@@ -33,18 +33,16 @@ static void keep_what_stayed(struct pool_piece *copy, const struct pool_piece *l
     }
 }
 
-/* Moves the piece into the snapshot's own memory. */
-static void copy_piece(struct pool_snapshot *snapshot, struct pool_piece *piece)
+size_t piece_move(struct pool_piece *piece, uint8_t *copy)
 {
     struct pool_piece live = *piece;
     size_t start = (size_t)(live.records - (const uint8_t *)live.segment);
-    uint8_t *copy = (uint8_t *)snapshot->copies.bytes + snapshot->copied;
     memcpy(copy, live.segment, start + live.size);
-    snapshot->copied += roundup(start + live.size, 8);
     piece->segment = (const void *)copy;
     piece->records = copy + start;
     if (!live.finished)
         keep_what_stayed(piece, &live);
+    return roundup(start + live.size, 8);
 }
 
 static bool pin(const struct pool_snapshot *snapshot, struct pool_chunk *chunk, uint64_t since)
@@ -71,7 +69,8 @@ static int add_chunk(const struct pool *pool, const struct pool_chunk *chunk, ui
         if (!scratch_reserve(&snapshot->list, (count + 1) * sizeof piece))
             return -ENOMEM;
         if (!still || !piece.finished)
-            copy_piece(snapshot, &piece);
+            snapshot->copied +=
+                piece_move(&piece, (uint8_t *)snapshot->copies.bytes + snapshot->copied);
         piece.is_last = is_newest && piece.serial == chunk->track;
         snapshot->pieces = snapshot->list.bytes;
         snapshot->pieces[count++] = piece;

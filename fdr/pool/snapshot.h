@@ -24,6 +24,10 @@ struct pool_snapshot {
 int pool_snapshot(const struct pool *pool, uint64_t since, bool is_still,
                   struct pool_snapshot *snapshot);
 
+/* Moves a piece that its thread may be writing to `copy`, which has room for a chunk. Returns how
+ * many bytes that took. */
+size_t piece_move(struct pool_piece *piece, uint8_t *copy);
+
 /* Returns false if its pins had been lifted, so that its pieces may have changed. */
 bool pool_snapshot_free(const struct pool *pool, struct pool_snapshot *snapshot);
 

@@ -86,5 +86,5 @@ void parallel_run(const struct jobs *jobs)
     work(&crew);
     while (helpers)
         pthread_join(threads[--helpers], NULL);
-    progress_end();
+    progress_erase();
 }

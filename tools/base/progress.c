@@ -34,7 +34,7 @@ void progress_show(struct progress *progress, uint64_t done, uint64_t total)
     on_screen = true;
 }
 
-void progress_end(void)
+void progress_erase(void)
 {
     if (on_screen)
         fputs(ERASE_LINE, stderr);
@@ -43,6 +43,6 @@ void progress_end(void)
 
 void progress_forbid(void)
 {
-    progress_end();
+    progress_erase();
     forbidden = true;
 }

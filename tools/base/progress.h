@@ -12,7 +12,7 @@ struct progress {
 /* NULL shows nothing. */
 struct progress progress_start(const char *activity);
 void progress_show(struct progress *progress, uint64_t done, uint64_t total);
-void progress_end(void);
+void progress_erase(void);
 
 /* For when the output itself goes to the terminal, and would mix with it. */
 void progress_forbid(void);

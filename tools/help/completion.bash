@@ -5,7 +5,7 @@ _luge() {
     local luge=${1/#\~/$HOME} word=$2 before=$3 command=${COMP_WORDS[1]} offers='' i
     for ((i = 2; i <= COMP_CWORD; i++)); do
         # What follows is another program's command line, which bash-completion knows better.
-        if [[ $command == cc || $command == record && ${COMP_WORDS[i - 1]} == -- ]]; then
+        if [[ $command == cc || ($command == record || $command == top) && ${COMP_WORDS[i - 1]} == -- ]]; then
             declare -F _command_offset >/dev/null && _command_offset "$i"
             return
         fi

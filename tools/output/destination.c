@@ -43,7 +43,7 @@ static void die_of(int signal_number)
 
 static _Noreturn void refuse(int error)
 {
-    progress_end();
+    progress_erase();
     fail(EXIT_FAILURE, "cannot write %s: %s", current.shown_name,
          error == ENOSPC  ? "No space left on device; free some, or choose another output"
          : error == EFBIG ? "File too large; raise `ulimit -f`, or choose another output"

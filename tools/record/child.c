@@ -105,12 +105,15 @@ void child_prepare(void)
     witness_socket = sockets[0];
 }
 
-void child_start(char **command)
+void child_start(char **command, const int *streams)
 {
     if ((child = fork()) < 0)
         fail(EXIT_FAILURE, "cannot start %s: %s", command[0], strerror(errno));
     if (child)
         return;
+    for (int fd = 0; streams && fd <= STDERR_FILENO; fd++)
+        if (streams[fd] >= 0)
+            dup2(streams[fd], fd);
     sigaction(SIGCHLD, &original_child_action, NULL);
     sigprocmask(SIG_SETMASK, &original_mask, NULL);
     execvp(command[0], command);

@@ -10,7 +10,8 @@ char *child_check(const char *command);
 /* Blocks the signals that are meant for the command. Comes before any thread, file or pool. */
 void child_prepare(void);
 
-void child_start(char **command);
+/* `streams` take the place of its standard input, output and error; -1 keeps ours. May be NULL. */
+void child_start(char **command, const int *streams);
 
 /* Passes signals on until it ends. Returns its wait status. */
 int child_wait(void);

@@ -90,13 +90,14 @@ static void text_why_command(struct text *text, const char *path)
     text_shell_word(text, "", star + 1);
 }
 
-static void say_nothing_was_recorded(const struct run_outcome *run)
+void say_nothing_was_recorded(const struct run_outcome *run)
 {
     const char *cause = run->program ? unreached_cause(run->program) : NULL;
     if (!cause)
         cause = outcome_of_nothing(run->pool, run->options);
     struct text line = {0}, name = {0};
-    text_format(&line, "nothing was recorded in %s: %s", run->path, cause);
+    text_format(&line, "nothing was recorded%s%s: %s", run->path ? " in " : "",
+                run->path ? run->path : "", cause);
     if (cause == outcome_no_sleds && run->program) {
         /* These two have a meaning in the option's value. */
         for (const char *at = basename(run->program); *at; at++)
@@ -144,11 +145,9 @@ static void text_slowdown(struct text *text, const struct run_outcome *run)
                     (int)MIN(cost_ns * 100 / run->cpu_ns, 99));
 }
 
-void say_run_outcome(const struct run_outcome *run)
+void say_run_notes(const struct run_outcome *run)
 {
     char words[OUTCOME_SIZE];
-    struct text line = {0};
-    say_warnings(run->pool);
     if (pool_clock(run->pool).ticks_per_second && outcome_unmatched(run->pool, run->options, words))
         say("%s", words);
     if (outcome_uncalled(run->pool, run->options, words))
@@ -157,6 +156,13 @@ void say_run_outcome(const struct run_outcome *run)
         say("%s", words);
     if (outcome_unseen_ends(run->pool, run->options, words))
         say("%s", words);
+}
+
+void say_run_outcome(const struct run_outcome *run)
+{
+    struct text line = {0};
+    say_warnings(run->pool);
+    say_run_notes(run);
     if (run->stopped_by)
         say("%s has the first calls and the last, and lacks those between: %s", run->path,
             output_trouble(run->stopped_by));

@@ -26,6 +26,12 @@ struct run_outcome {
     uint64_t cpu_ns; /* That the command and its children used. */
 };
 
+/* What has come of the options: globs that matched nothing, and triggers. */
+void say_run_notes(const struct run_outcome *run);
+
+/* With the likely cause. `path` may be NULL. */
+void say_nothing_was_recorded(const struct run_outcome *run);
+
 /* The warnings of the run, and then its one closing line. */
 void say_run_outcome(const struct run_outcome *run);
 

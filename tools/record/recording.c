@@ -11,7 +11,7 @@
 
 struct recorder recording;
 
-static const char *set_option(const struct flag *flag, const char *text)
+const char *recording_set_option(const struct flag *flag, const char *text)
 {
     if (!options_set(&recording.options, flag->target, text))
         fail(EXIT_USAGE, "%s", recording.options.trouble);
@@ -19,8 +19,9 @@ static const char *set_option(const struct flag *flag, const char *text)
 }
 
 const struct flag recording_flags[] = {
-    {"output o", "FILE", set_option, "output", "The log; default: " DEFAULT_OUTPUT},
-#define OPTION_FLAG(field, name, kind, value, meaning) {name, value, set_option, name, meaning},
+    {"output o", "FILE", recording_set_option, "output", "The log; default: " DEFAULT_OUTPUT},
+#define OPTION_FLAG(field, name, kind, value, meaning) \
+    {name, value, recording_set_option, name, meaning},
     OPTIONS(OPTION_FLAG){0},
 };
 
@@ -33,6 +34,11 @@ void recording_read_environment(void)
 static const char *output_path(void)
 {
     return recording.options.output ? recording.options.output : DEFAULT_OUTPUT;
+}
+
+static const char *open_trouble(int error)
+{
+    return error == -EPIPE ? "the recorder needs /proc; mount it" : output_trouble(error);
 }
 
 void recording_open(void)
@@ -48,11 +54,37 @@ void recording_open(void)
                                .shape = pool_shape_for(history, options->ring ? 0 : POOL_DRAINED),
                                .may_use_memory = true});
     if (error)
-        fail(EXIT_FAILURE, "cannot write %s: %s", path,
-             error == -EPIPE ? "the recorder needs /proc; mount it" : output_trouble(error));
+        fail(EXIT_FAILURE, "cannot write %s: %s", path, open_trouble(error));
     if (recording.store.ring_error)
         say("%s cannot hold the ring, which stays in memory until the end: %s", path,
             output_trouble(recording.store.ring_error));
+}
+
+void recording_open_without_log(uint64_t history)
+{
+    int error = recorder_open(
+        &recording, (struct store_request){.shape = pool_shape_for(history, POOL_DRAINED)});
+    if (!error && !output_absolute(recording.store.path, output_path()))
+        error = -ENAMETOOLONG;
+    if (error)
+        fail(EXIT_FAILURE, "cannot start recording: %s", open_trouble(error));
+}
+
+/* Returns with the recorder's lock. */
+static void close_to_processes(struct run_outcome *run)
+{
+    run->pool = &recording.pool;
+    run->options = &recording.options;
+    run->path = output_path();
+    pthread_mutex_lock(&recording.lock);
+    recorder_close(&recording);
+    door_remove();
+}
+
+void recording_stop(struct run_outcome *run)
+{
+    close_to_processes(run);
+    recorder_stop(&recording);
 }
 
 void recording_finish(struct run_outcome *run, uint64_t end_ticks, bool died)
@@ -60,12 +92,7 @@ void recording_finish(struct run_outcome *run, uint64_t end_ticks, bool died)
     struct save_request request = {
         .end_ticks = end_ticks, .is_still = true, .spares_disk = true, .died = died};
     struct stat file;
-    run->pool = &recording.pool;
-    run->options = &recording.options;
-    run->path = output_path();
-    pthread_mutex_lock(&recording.lock);
-    recorder_close(&recording);
-    door_remove();
+    close_to_processes(run);
     int error = recorder_save(&recording, request);
     store_end(&recording.store, error);
     run->totals = recording.pool.header->outcome.totals;

@@ -87,7 +87,8 @@ static void *keep(void *pointer)
             looked = now;
         }
         reserve_ahead(recorder);
-        if (recorder_drains(recorder) && drain_round(&recorder->drain))
+        if (recorder->drain_elsewhere ? recorder->drain_elsewhere()
+                                      : recorder_drains(recorder) && drain_round(&recorder->drain))
             continue;
         shared->round++;
         futex_wake_all(&shared->round);

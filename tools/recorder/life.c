@@ -82,7 +82,7 @@ int recorder_open(struct recorder *recorder, struct store_request request)
 
 void recorder_start(struct recorder *recorder)
 {
-    if (recorder_drains(recorder))
+    if (recorder_drains(recorder) && !recorder->drain_elsewhere)
         drain_start(&recorder->drain, &recorder->pool, recorder->store.output_fd);
     keeper_start(recorder);
     answers_start(recorder);
@@ -97,14 +97,20 @@ void recorder_close(struct recorder *recorder)
     orders_ring_bell(&recorder->pool);
 }
 
+void recorder_stop(struct recorder *recorder)
+{
+    if (recorder->options.triggers.globs.count)
+        saver_catch_up(recorder);
+    if (recorder_drains(recorder))
+        keeper_stop(recorder);
+}
+
 int recorder_save(struct recorder *recorder, struct save_request request)
 {
     struct log_totals totals;
     int error;
-    if (recorder->options.triggers.globs.count)
-        saver_catch_up(recorder);
+    recorder_stop(recorder);
     if (recorder_drains(recorder)) {
-        keeper_stop(recorder);
         error = drain_finish(&recorder->drain, request.end_ticks, request.died);
         totals = recorder->drain.totals;
     } else {

@@ -16,6 +16,9 @@ void recorder_start(struct recorder *recorder);
 /* Writes the log as it is now, and the slow calls that wait. The pool's outcome gets the totals. */
 int recorder_save(struct recorder *recorder, struct save_request request);
 
+/* The first step of that: saves those slow calls, and stops any draining. */
+void recorder_stop(struct recorder *recorder);
+
 /* Lets no process record any more. */
 void recorder_close(struct recorder *recorder);
 

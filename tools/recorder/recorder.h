@@ -24,6 +24,9 @@ struct recorder {
     /* Answers QUESTION_EXIT and its kin, and may end the process. NULL: they do nothing. */
     void (*answer_ending)(struct recorder *recorder, const struct question *question);
 
+    /* Takes the place of drain_round(), where there is to be no log. */
+    size_t (*drain_elsewhere)(void);
+
     pthread_mutex_t lock; /* Guards the store's output, and the next two. */
     bool is_saved;        /* The log is written, and no process has joined since. */
     bool is_closed;       /* No process may join any more. */

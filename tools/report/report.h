@@ -6,7 +6,8 @@
 #include "tools/stats/comparison.h"
 
 /* In the order of enum measure, then the others. */
-#define REPORT_ORDERS "calls|total|self|median|p99|max|cpu|blocked|preempted|name|effect"
+#define MEASURE_ORDERS "calls|total|self|median|p99|max|cpu|blocked|preempted|name"
+#define REPORT_ORDERS MEASURE_ORDERS "|effect"
 enum { ORDER_UNSTATED = -1, ORDER_BY_NAME = MEASURE_COUNT, ORDER_BY_EFFECT };
 
 struct summary {

@@ -97,6 +97,8 @@ add_calls(struct profile *profile, const struct batch *batch, bool is_plain)
 static void take(void *context, struct batch *batch)
 {
     struct profile *profile = context;
+    if (profile->watcher.take)
+        profile->watcher.take(profile->watcher.context, batch);
     if (profile->groups || profile->samples || profile->has_waits != batch->thread->has_waits)
         add_calls(profile, batch, false);
     else
@@ -118,6 +120,8 @@ void profile_measure(struct profile *profile, const struct trace *trace)
 
 uint64_t profile_get(const struct profile *profile, uint32_t number, enum measure measure)
 {
+    if (profile->given)
+        return profile->given[number][measure];
     const struct figures *figures = statistics_figures(&profile->statistics, number);
     const struct outermost *outermost =
         number < profile->outermost_count ? &profile->outermost[number] : NULL;

@@ -55,6 +55,9 @@ struct profile {
     const uint32_t *renumbered; /* A number for each of the trace's functions; NULL for its own. */
     bool wants_percentiles, wants_samples;
     enum time_kind sampled_time;
+    struct consumer watcher; /* Its `take` gets each batch first, and may change the flags. */
+    /* Figures that were added up elsewhere, in the place of profile_measure()'s. */
+    uint64_t (*given)[MEASURE_LIMIT];
 
     struct statistics statistics;
     struct outermost *outermost; /* By function. A stack never lies inside itself. */

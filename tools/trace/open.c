@@ -1,6 +1,8 @@
 #include "fdr/base/clock.h"
+#include "fdr/pool/naming.h"
 #include "tools/base/array.h"
 #include "tools/base/message.h"
+#include "tools/base/progress.h"
 #include "tools/trace/calls/cuts.h"
 #include "tools/trace/calls/weights.h"
 #include "tools/trace/functions/catalog.h"
@@ -10,6 +12,7 @@
 #include "tools/trace/place.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 enum { PID_STRIDE = 10000000 }; /* Above any pid of Linux. */
@@ -136,6 +139,7 @@ static void list_threads(struct trace *trace)
                                      thread->span.start + log->to_trace_time,
                                      thread->span.end + log->to_trace_time,
                                      .log = i,
+                                     .serial = thread->id.serial,
                                      .has_waits = thread_has_waits(thread)};
             if (log->file.dialect.is_luge)
                 shown->kind = fdr_track_kind(thread->id.tid);
@@ -232,6 +236,88 @@ static void close_log(struct log *log)
     fdr_close(&log->file);
 }
 
+static void free_warnings(struct trace *trace)
+{
+    while (trace->warning_count)
+        free(trace->warnings[--trace->warning_count]);
+}
+
+struct trace *trace_open_for_parts(const char *name)
+{
+    struct trace *trace = array_new(1, sizeof *trace);
+    struct trace_source *source = trace->source = array_new(1, sizeof *source);
+    source->request.quiet = source->comes_in_parts = true;
+    source->logs = array_new(source->log_count = trace->log_count = 1, sizeof *source->logs);
+    *source->logs = (struct log){.path = name, .file.fd = -1};
+    registry_open(trace);
+    progress_forbid();
+    return trace;
+}
+
+/* The others come with each part that needs them. */
+static bool is_for_all_parts(const struct fdr_block *block)
+{
+    if (block->type == FDR_BLOCK_PROCESS)
+        return ((const struct fdr_process_block *)block->payload)->image < POOL_NAMING_LIMIT;
+    return block->type != FDR_BLOCK_CLOCK && block->type != FDR_BLOCK_ANCHOR &&
+           block->type != FDR_BLOCK_THREAD && block->type != FDR_BLOCK_NESTED &&
+           block->type != FDR_BLOCK_SUMMARY;
+}
+
+static void inherit_blocks(struct fdr_log *next, struct fdr_log *earlier)
+{
+    struct fdr_block *blocks = array_new(earlier->block_count + next->block_count, sizeof *blocks);
+    size_t count = 0;
+    for (size_t i = 0; i < earlier->block_count; i++) {
+        if (is_for_all_parts(&earlier->blocks[i])) {
+            blocks[count++] = earlier->blocks[i];
+            earlier->blocks[i].payload = NULL;
+        }
+    }
+    for (size_t i = 0; i < next->block_count; i++)
+        blocks[count++] = next->blocks[i];
+    free(next->blocks);
+    next->blocks = blocks;
+    next->block_count = count;
+}
+
+void trace_next_part(struct trace *trace, int fd)
+{
+    struct log *log = trace->source->logs, earlier = *log;
+    size_t named = trace->function_count;
+    *log = (struct log){.path = earlier.path};
+    const char *failure = fdr_open(&log->file, fd);
+    if (failure)
+        fail(EXIT_FAILURE, "cannot read the calls of %s: %s", log->path, failure);
+    inherit_blocks(&log->file, &earlier.file);
+    close_log(&earlier);
+    free_warnings(trace);
+    free(trace->threads);
+    trace->losses = (struct losses){0};
+    trace->thread_count = trace->call_count = trace->duration = 0;
+
+    log->summary = fdr_find_block(&log->file, FDR_BLOCK_SUMMARY);
+    log->clock = fdr_find_block(&log->file, FDR_BLOCK_CLOCK);
+    prepare_log(trace, log);
+    set_clocks(trace);
+    pair_calls(trace);
+    /* The trace's time, and the budget's shares of it, reach over all the parts. */
+    if (earlier.span.end)
+        log->span =
+            (struct span){MIN(earlier.span.start, log->span.end ? log->span.start : UINT64_MAX),
+                          MAX(earlier.span.end, log->span.end)};
+    place_logs(trace);
+    list_threads(trace);
+    read_budgets(trace);
+    log->unmatched_exits += earlier.unmatched_exits;
+    note_losses(trace, log);
+    if (trace->function_count > named) {
+        free_names(trace);
+        choose_names(trace, &trace->source->request);
+    }
+    note_inexact_functions(trace);
+}
+
 void trace_close(struct trace *trace)
 {
     struct trace_source *source = trace->source;
@@ -240,8 +326,7 @@ void trace_close(struct trace *trace)
     cuts_free(source->cuts);
     for (size_t i = 0; i < source->log_count; i++)
         close_log(&source->logs[i]);
-    for (size_t i = 0; i < trace->warning_count; i++)
-        free(trace->warnings[i]);
+    free_warnings(trace);
     free(trace->warnings);
     free(trace->functions);
     free(trace->threads);

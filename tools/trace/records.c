@@ -283,7 +283,7 @@ void trace_records(const struct trace *trace, bool by_time,
         if (shown != merger.bytes_read)
             progress_show(&progress, shown = merger.bytes_read, size);
     }
-    progress_end();
+    progress_erase();
     for (size_t i = 0; i < trace->thread_count; i++)
         free(readers[i].open);
     free(readers);

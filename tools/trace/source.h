@@ -253,6 +253,7 @@ struct trace_source {
     struct trace_request request;
     struct log *logs;
     size_t log_count;
+    bool comes_in_parts;
     uint64_t units_per_second;
     uint64_t step; /* The least time between two records of a thread. */
     struct registry *registry;

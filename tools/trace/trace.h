@@ -39,6 +39,7 @@ struct thread {
     uint64_t start, end; /* Its first and last record. */
     uint64_t call_count; /* Before cuts. */
     uint32_t log;        /* Which of the trace's logs holds it, from 0. */
+    uint32_t serial;     /* Stands for it throughout a recording. */
     enum fdr_track_kind kind;
     bool has_waits; /* They were measured. If not, nothing says that its calls were running. */
 };
@@ -245,6 +246,14 @@ struct trace {
 /* Reads the request's logs, which must outlive the trace. Says why and returns NULL if it cannot.
  */
 struct trace *trace_open(const struct trace_request *request);
+
+/* A trace of a recording that comes in parts, each a log with only the blocks that are new. It
+ * holds one part at a time. Its functions keep their numbers, and its warnings, which are not said,
+ * are of all the parts so far. `name` stands for a path in them. */
+struct trace *trace_open_for_parts(const char *name);
+
+/* Takes over `fd`. Ends the process if that is no log. */
+void trace_next_part(struct trace *trace, int fd);
 
 /* May be called any number of times. Shows progress on a terminal. */
 void trace_walk(const struct trace *trace, struct consumer consumer);

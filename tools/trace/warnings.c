@@ -128,7 +128,7 @@ void note_losses(struct trace *trace, const struct log *log)
         warn(trace, log, "the clock's frequency is missing; times %s",
              trace->source->request.clock == TRACE_TICKS ? "are in ticks"
                                                          : "take a tick for a nanosecond");
-    if (!log->span.end)
+    if (!log->span.end && !trace->source->comes_in_parts)
         warn(trace, log, "the log is empty: it holds no calls");
 }
 

@@ -168,6 +168,25 @@ static void write_to_log(struct drain *drain, const struct pool_piece *piece)
     drain->totals.calls += piece->calls;
 }
 
+static uint32_t *drained_as(const struct drain *drain, const struct pool_chunk *chunk)
+{
+    return (uint32_t *)drain->drained.bytes + (chunk - drain->pool->header->table);
+}
+
+/* A process that is taking a drained chunk, or was killed just then, has left it as it was. */
+static struct pool_walk walk_if_new(const struct drain *drain, const struct pool_chunk *chunk)
+{
+    return *drained_as(drain, chunk) == chunk->filled ? (struct pool_walk){0}
+                                                      : pool_walk_start(drain->pool, chunk);
+}
+
+static void hand_over(struct drain *drain, const struct pool_chunk *chunk, bool is_sealed)
+{
+    struct pool_walk walk = walk_if_new(drain, chunk);
+    for (struct pool_piece piece; pool_walk_next(&walk, &piece);)
+        drain->take(&piece, is_sealed);
+}
+
 static void write_group(struct drain *drain, const struct sealed *group, size_t count)
 {
     struct write_position before = drain->out.writer.written;
@@ -175,11 +194,7 @@ static void write_group(struct drain *drain, const struct sealed *group, size_t 
     /* The second turn is for a group that could not be written. */
     for (bool to_log = has_room(drain, count * drain->pool->shape.chunk_size);; to_log = false) {
         for (size_t i = 0; i < count; i++) {
-            struct pool_walk walk = pool_walk_start(drain->pool, group[i].chunk);
-            /* A process that was killed as it took a drained chunk has left it as it was. */
-            const uint32_t *drained = drain->drained.bytes;
-            if (drained[group[i].chunk - drain->pool->header->table] == group[i].chunk->filled)
-                continue;
+            struct pool_walk walk = walk_if_new(drain, group[i].chunk);
             for (struct pool_piece piece; pool_walk_next(&walk, &piece);) {
                 if (to_log)
                     write_to_log(drain, &piece);
@@ -230,7 +245,7 @@ static void free_group(struct drain *drain, const struct sealed *group, size_t c
     struct pool_header *header = drain->pool->header;
     for (const struct sealed *each = group; each < group + count; each++) {
         uint32_t index = (uint32_t)(each->chunk - header->table);
-        ((uint32_t *)drain->drained.bytes)[index] = each->chunk->filled;
+        *drained_as(drain, each->chunk) = each->chunk->filled;
         chunk_change(each->chunk, each->status, CHUNK_DRAINED, each->status.holder);
         header->chunks.backlog--;
         if (index < header->chunks.first_drained)
@@ -262,7 +277,36 @@ static size_t drain_chunks(struct drain *drain, bool ending)
 
 size_t drain_round(struct drain *drain)
 {
-    return drain_chunks(drain, false);
+    if (!drain->take)
+        return drain_chunks(drain, false);
+    size_t count = collect(drain, false);
+    const struct sealed *batch = drain->batch.bytes;
+    size_t group_size = MAX(GROUP_BYTES / drain->pool->shape.chunk_size, 1);
+    for (size_t done = 0; done < count; done += group_size) {
+        for (size_t i = done; i < MIN(done + group_size, count); i++)
+            hand_over(drain, batch[i].chunk, true);
+        free_group(drain, batch + done, MIN(group_size, count - done));
+    }
+    return count;
+}
+
+/* A track seals one chunk before it takes the next. So the round drains all that came before the
+ * chunks that were held at its start. */
+void drain_peek(struct drain *drain)
+{
+    struct pool_chunk *table = drain->pool->header->table;
+    struct scratch memory = {0};
+    uint32_t count = pool_chunks_used(drain->pool);
+    if (!scratch_reserve(&memory, (count + 1) * sizeof(uint32_t)))
+        return;
+    uint32_t *filled = memory.bytes;
+    for (uint32_t i = 0; i < count; i++)
+        filled[i] = chunk_status(&table[i]).state == CHUNK_HELD ? table[i].filled : 0;
+    drain_round(drain);
+    for (uint32_t i = 0; i < count && drain->drained.bytes; i++)
+        if (filled[i] && filled[i] == table[i].filled)
+            hand_over(drain, &table[i], false);
+    scratch_free(&memory);
 }
 
 static void write_from_tail(void *context, const struct pool_piece *piece)

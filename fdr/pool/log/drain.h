@@ -9,6 +9,8 @@
 struct drain {
     struct pool *pool;
     int fd;
+    /* If set, it gets each track's pieces in order, and there is no log. */
+    void (*take)(const struct pool_piece *piece, bool is_sealed);
     int stopped_by; /* -errno once the log has stopped growing. */
     bool started;
     bool was_truncated; /* By someone else, so that it has begun anew. */
@@ -26,6 +28,10 @@ void drain_start(struct drain *drain, struct pool *pool, int fd);
 
 /* Returns how many chunks it freed. */
 size_t drain_round(struct drain *drain);
+
+/* A round, after which `take` also gets what the threads have written to the chunks that they still
+ * hold. It gets those pieces again later, perhaps longer. */
+void drain_peek(struct drain *drain);
 
 /* Writes the rest and ends the log. The pool must have been closed. Returns 0 or -errno. */
 int drain_finish(struct drain *drain, uint64_t end_ticks, bool died);

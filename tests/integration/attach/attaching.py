@@ -47,6 +47,15 @@ def running(*command, **options):
     assert (app.returncode, app.lines[-1:], errors) == (0, ["fine"], ""), output[-500:]
 
 
+@contextlib.contextmanager
+def started(*words, **options):
+    with subprocess.Popen([str(word) for word in words], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
 def attach(pid, *flags, duration="20ms", **options):
     return luge("attach", pid, "--for", duration, *flags, **options)
 
@@ -94,6 +103,24 @@ def has_code(pid, earlier):
 def status(pid, key):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return dict(line.split(":\t", 1) for line in lines if ":\t" in line)[key].strip()
+
+
+def wait_for_work(pid, thread=0):
+    """Until that thread of attached.c has done its job a few times."""
+    tid = sorted(map(int, os.listdir(f"/proc/{pid}/task")), key=lambda t: (t - pid) % 2**22)[thread]
+
+    def effort():
+        ticks = int(Path(f"/proc/{pid}/task/{tid}/stat").read_text().split()[13])
+        return int(status(tid, "voluntary_ctxt_switches")) + 7 * ticks
+
+    start = effort()
+    wait_until(lambda: effort() > start + 20)
+
+
+def attach_for_some_work(pid, *flags, thread=0):
+    with attached(pid, *flags) as tool:
+        wait_for_work(pid, thread)
+    assert tool.returncode == 0, tool.errors
 
 
 def children(pid):

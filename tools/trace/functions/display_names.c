@@ -221,7 +221,9 @@ void choose_names(struct trace *trace, const struct trace_request *request)
 
 void free_names(struct trace *trace)
 {
-    for (size_t i = 0; i < trace->function_count; i++)
+    for (size_t i = 0; i < trace->function_count; i++) {
         if (trace->functions[i].name != trace->functions[i].raw_name)
             free((char *)trace->functions[i].name);
+        trace->functions[i].name = trace->functions[i].raw_name;
+    }
 }

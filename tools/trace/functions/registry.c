@@ -15,7 +15,7 @@ struct registry {
     size_t module_count;
     bool has_map;          /* The first module is --instr_map's. */
     struct table by_build; /* Modules, by a hash of their build id or path. */
-    struct table by_block; /* Modules, by the address of a names block. */
+    struct table by_block; /* Modules, by the address of a names block's payload. */
     struct table by_index; /* Functions, by module and index; by id if nothing names them. */
     struct table by_name;  /* Scopes, by a hash of their name. */
     char **stand_ins;
@@ -50,9 +50,9 @@ static uint32_t add_module(struct registry *registry, struct symbols *symbols)
 
 static uint32_t module_of_block(struct registry *registry, const struct fdr_block *block)
 {
-    uint32_t number = table_get(&registry->by_block, (uintptr_t)block);
+    uint32_t number = table_get(&registry->by_block, (uintptr_t)block->payload);
     if (!number)
-        table_set(&registry->by_block, (uintptr_t)block,
+        table_set(&registry->by_block, (uintptr_t)block->payload,
                   number = add_module(registry, symbols_of_block(block)));
     return number;
 }
