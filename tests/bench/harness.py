@@ -27,6 +27,7 @@ from support import BUILD, LUGE, PROGRAMS, run
 MODULES = {
     "runtime": "The traced program",
     "patching": "Programs without sleds",
+    "attaching": "Running processes",
     "compilers": "GCC and clang",
     "offline": "Converting, and llvm-xray's commands",
     "reports": "Reports",

@@ -1,5 +1,6 @@
 """What `--patch` reaches, and what it costs."""
 
+import contextlib
 import platform
 import re
 import shutil
@@ -25,6 +26,7 @@ PACKAGED = [
     Path("/usr/bin/python3.11"),
 ]
 AARCH64 = [Path("/usr/lib/aarch64-linux-gnu", name) for name in ("libc.so.6", "libstdc++.so.6")]
+REDIS_CLIENT = ["redis-cli", "-s", "redis.sock"]
 QUERIES = """
 create table t(a integer primary key, b text, c real);
 with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000)
@@ -100,23 +102,32 @@ def bench_sqlite() -> Iterator[Row]:
     )
 
 
+@contextlib.contextmanager
+def redis(prefix: Command = ()) -> Iterator[int]:
+    server = [*prefix, "redis-server", "--port", 0, "--unixsocket", "redis.sock", "--save", ""]
+    tidy()
+    with subprocess.Popen(
+        list(map(str, server)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            wait_until(lambda: run(*REDIS_CLIENT, "ping", status=None).returncode == 0)
+            yield process.pid
+        finally:
+            run(*REDIS_CLIENT, "shutdown", "nosave", status=None)
+
+
+def redis_load(requests: int) -> Command:
+    load = ["-n", requests, "-P", 32, "-r", 100_000, "-t", "set,get,lpush"]
+    return ["redis-benchmark", "-s", "redis.sock", *load]
+
+
 def bench_redis() -> Iterator[Row]:
     """The server's own CPU time, as the client shares the cores with it."""
 
     def trial(prefix: Command) -> float:
-        client = ["redis-cli", "-s", "redis.sock"]
-        server = [*prefix, "redis-server", "--port", 0, "--unixsocket", "redis.sock", "--save", ""]
-        tidy()
-        with subprocess.Popen(
-            list(map(str, server)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        ):
-            try:
-                wait_until(lambda: run(*client, "ping", status=None).returncode == 0)
-                load = ["-n", 2_000_000, "-P", 32, "-r", 100_000, "-t", "set,get,lpush"]
-                run("redis-benchmark", "-s", "redis.sock", *load)
-                used = re.findall(r"used_cpu_(?:sys|user):([\d.]+)", run(*client, "info").stdout)
-            finally:
-                run(*client, "shutdown", "nosave", status=None)
+        with redis(prefix):
+            run(*redis_load(2_000_000))
+            used = re.findall(r"used_cpu_(?:sys|user):([\d.]+)", run(*REDIS_CLIENT, "info").stdout)
         return sum(map(float, used)) * 1000
 
     plain, patched = least(lambda: trial([]), lambda: trial(with_budget("redis-server")), runs=3)
