@@ -20,9 +20,10 @@ KERNEL = CACHE / "linux-image-cloud-arm64"
 MODULES = ["virtio_ring", "virtio", "virtio_mmio", "virtio_console"]
 LIBRARIES = Path("/usr/lib/aarch64-linux-gnu")
 TIME_LIMIT_S = 600
-# Those that depend most on the kernel. None of them patches code that another thread is running:
-# QEMU 7.2 then keeps running the old code, whatever the barriers.
+# Those that depend most on the kernel. None expects calls from code that is patched while another
+# thread runs it: QEMU 7.2 may keep running the old code, whatever the barriers.
 TOPICS = ["death", "fibers", "lost_files", "processes", "program_state", "signals", "threads"]
+TESTS = ["attach/test_kernels", *(f"runtime/test_{topic}" for topic in TOPICS)]
 
 
 def copy(source, root, path=None):
@@ -79,7 +80,7 @@ def main():
         files = folder / "tests"
         os.environ.update(LUGE_TEST_VM=f"{folder}/channel", LUGE_TEST_VM_FILES=f"{files}/")
         pytest = [sys.executable, "-m", "pytest", "-q", "-n2", "--tb=short", "--maxfail=5"]
-        tests = sys.argv[1:] or [ROOT / f"tests/integration/runtime/test_{t}.py" for t in TOPICS]
+        tests = sys.argv[1:] or [ROOT / f"tests/integration/{name}.py" for name in TESTS]
         status = None
         try:
             (files / "first").mkdir(parents=True)

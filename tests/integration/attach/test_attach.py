@@ -5,13 +5,16 @@ import os
 import random
 import shutil
 import signal
+import struct
 import subprocess
 import time
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 from attaching import (
     attach,
+    attach_for_some_work,
     attached,
     children,
     code_of,
@@ -20,7 +23,9 @@ from attaching import (
     maps,
     rows,
     running,
+    started,
     status,
+    wait_for_work,
     wait_until,
 )
 from support import FULL, LUGE, NATIVE, PROGRAMS, luge, run
@@ -69,7 +74,7 @@ def test_calls_are_recorded_within_the_open_ones_and_the_code_is_put_back(each_k
         code, files = code_of(app.pid), descriptors(app.pid)
         with attached(app.pid) as tool:
             assert not has_code(app.pid, code)
-            time.sleep(0.1)
+            wait_for_work(app.pid)
         assert tool.returncode == 0, tool.errors
         assert has_code(app.pid, code)
         assert descriptors(app.pid) == files
@@ -101,15 +106,32 @@ def test_busy_threads_go_on_unharmed(each_kind, jobs):
 @pytest.mark.parametrize(
     "jobs", [full("epoll"), full("sigtimedwait"), full("sleep"), full("poll"), "epoll poll sleep"]
 )
-def test_waits_end_neither_early_nor_late(program, jobs):
-    """Each is stopped until near its end, so one that began anew would take twice as long."""
-    with running(program, "ms=1500", *jobs.split()) as app:
-        start = time.monotonic()
-        while time.monotonic() - start < 1.3:
-            attach(app.pid, duration="150ms")
+def test_no_wait_ends_early(program, jobs):
+    with running(program, "ms=500", *jobs.split()) as app:
+        for _ in range(3):
+            attach(app.pid, duration="50ms")
     times = [int(line.split()[1]) for line in app.lines if line.split()[0] in jobs.split()]
     assert len(times) >= len(jobs.split())
-    assert all(1499 <= ms < 2400 for ms in times), times
+    assert min(times) >= 499
+
+
+@pytest.mark.full
+def test_a_timeout_in_memory_goes_on_with_the_time_that_is_left(program):
+    """test_kernels.py has the other kinds."""
+
+    def timeout_s():
+        wait_until(lambda: status(app.pid, "State").startswith("S"))
+        address = int(Path(f"/proc/{app.pid}/syscall").read_text().split()[3], 16)
+        with open(f"/proc/{app.pid}/mem", "rb", buffering=0) as memory:
+            seconds, ns = struct.unpack("qq", os.pread(memory.fileno(), 16, address))
+        return seconds + ns / 1e9
+
+    with started(program, "ms=1000000", "sigtimedwait", stdin=PIPE, stdout=PIPE) as app:
+        assert app.stdout.readline() == "ready\n"
+        assert timeout_s() == 1000
+        time.sleep(1)
+        attach(app.pid)
+        assert 800 < timeout_s() < 999.9
 
 
 def test_a_socket_with_a_timeout_sees_no_interruption(program):
@@ -148,10 +170,12 @@ def test_attaching_again_and_again_takes_no_more_memory(each_kind, jobs):
         assert size()[1] <= kib + 160
 
 
-def test_forks_are_followed(program):
-    with running(program, "fork") as app:
-        attach(app.pid, duration="200ms")
+@pytest.mark.parametrize("jobs", ["fork", "tick fork"])
+def test_forks_are_followed(program, jobs):
+    with running(program, *jobs.split()) as app:
+        attach_for_some_work(app.pid, "--only", "in_child", thread=jobs.split().index("fork"))
     assert rows()["in_child"]["calls"] > 0
+    assert "fiber" not in luge("info").stdout
 
 
 def test_workers_are_taken_on_request(program):
@@ -169,7 +193,7 @@ def test_it_takes_options_and_control(program):
         assert f"luge attach {app.pid}" in luge("on", app.pid, status=1).stderr
         with attached(app.pid, "--control", "--off"):
             luge("on", app.pid, "leaf")
-            time.sleep(0.1)
+            wait_for_work(app.pid)
             assert "records already" in attach(app.pid, "-o", "other.xray", status=1).stderr
         assert status(app.pid, "Threads") == "1"
     assert list(rows()) == ["leaf"]
@@ -180,7 +204,7 @@ def test_it_ends_with_the_process(program):
     with contextlib.ExitStack() as stack:
         with running(program, "tick") as app:
             tool = stack.enter_context(attached(app.pid))
-            time.sleep(0.05)
+            wait_for_work(app.pid)
         assert tool.wait(60) == 0
     assert rows()["tick"]["calls"] > 0
 
@@ -260,9 +284,11 @@ def test_only_a_filter_that_would_kill_is_a_reason_to_refuse(program):
     [
         (["gcc", "-static"], "linked statically"),
         full(["gcc", "-fsanitize=undefined"], "sanitizer"),
+        full(["gcc", "go.s"], "a Go program"),
     ],
 )
 def test_programs_that_cannot_take_luge_are_refused(command, cause):
+    Path("go.s").write_text('.section .go.buildinfo, "awR"\n.byte 1\n.section .note.GNU-stack\n')
     run(*command, *FLAGS, SOURCE, "-o", "app")
     with running("./app", "tick") as app:
         assert cause in refusal(app.pid)
@@ -278,6 +304,32 @@ def test_a_musl_program_is_refused():
         assert "musl" in refusal(app.pid)
 
 
+@pytest.mark.full
+@pytest.mark.skipif(NATIVE.cpu != "x86_64", reason="few AArch64 hosts run 32-bit programs")
+def test_a_32_bit_program_is_refused():
+    Path("app.s").write_text(".globl _start\n_start: mov $29, %eax\nint $0x80\n")  # pause()
+    run("gcc", "-m32", "-nostdlib", "-static", "app.s", "-o", "app")
+    with started("./app") as app:
+        wait_until(lambda: status(app.pid, "State").startswith("S"))
+        assert "no 64-bit program" in refusal(app.pid)
+
+
+@pytest.mark.full
+def test_a_process_with_a_shadow_stack_is_refused(program, monkeypatch):
+    run("gcc", *FLAGS, "-shared", "-fPIC", PROGRAMS / "as_if_shadow_stack.c", "-o", "mock.so")
+    with running(program, "tick") as app:
+        code = code_of(app.pid)
+        monkeypatch.setenv("LD_PRELOAD", "./mock.so")
+        assert "shadow stack" in refusal(app.pid)
+        assert has_code(app.pid, code)
+
+
+def test_the_log_names_the_command_of_the_process(program):
+    with running(program, "tick", "ms=5") as app:
+        attach(app.pid)
+    assert f"{program} tick ms=5" in luge("info").stdout.replace("'", "")
+
+
 def test_bad_arguments():
     assert "by its pid" in luge("attach", "redis", status=2).stderr
     assert "there is no process" in luge("attach", 2**22, status=1).stderr
@@ -290,7 +342,7 @@ def test_a_program_whose_files_have_been_replaced(program):
     with running(f"./{program.name}", "tick", env={"LD_LIBRARY_PATH": os.getcwd()}) as app:
         os.remove(program.name)
         os.remove(Path(libc).name)
-        attach(app.pid, duration="100ms")
+        attach_for_some_work(app.pid)
     assert rows()["tick"]["calls"] > 0
 
 
@@ -307,7 +359,7 @@ def test_a_container_without_luge(each_kind, jobs):
         (pid,) = children(outer.pid)
         code = code_of(pid)
         for _ in range(2):
-            attach(pid, duration="100ms")
+            attach_for_some_work(pid)
             assert rows()["main"]["calls"] == 1
         assert any("memfd:libelf" in row[-1] for row in maps(pid))
         assert has_code(pid, code)
