@@ -56,6 +56,7 @@ static size_t decode_note(struct fdr_dialect dialect, const uint8_t *bytes, size
     record->type = is_end ? FDR_FUNCTION : FDR_TSC_WRAP;
     record->kind = !is_end ? note : note == FDR_NOTE_UNSEEN ? FDR_TAIL_EXIT : FDR_EXIT;
     record->has_jumped = is_end;
+    record->is_untimed = (is_end || note == FDR_NOTE_JUMP) && wrap->is_untimed;
     record->id = is_end ? wrap->count : record->id;
     record->value = wrap->count;
     return whole;

@@ -28,6 +28,7 @@ struct fdr_record {
     uint8_t type;
     uint8_t kind;    /* An fdr_function_kind, fdr_note or fdr_payload. */
     bool has_jumped; /* An exit that only Luge sees: a note stands for it. */
+    bool is_untimed; /* Only of a jump, or of such an exit. */
     uint32_t id;     /* Of the function. */
     uint64_t value;  /* An argument, a note's count or a typed event's type. */
 

@@ -31,6 +31,7 @@ MODULES = {
     "compilers": "GCC and clang",
     "offline": "Converting, and llvm-xray's commands",
     "reports": "Reports",
+    "estimates": "Estimated times",
 }
 CLANG = "clang-22"
 LLVM_XRAY = "llvm-xray-22"

@@ -2,6 +2,7 @@
 
 import csv
 import struct
+from random import Random
 
 import pytest
 from made_logs import block
@@ -36,6 +37,20 @@ def test_order_nesting_and_timed_calls_stay_exact(seed):
     assert found[0]["blocked_ns"] == story.calls[0].waits()["blocked_ns"]
     assert [r["args"] for r in found if r["args"]] == [c.values for c in story.calls if c.values]
     assert every_call("cut.xray") == found
+
+
+def test_the_estimates_tell_a_slow_function_from_a_quick_one():
+    random, costs = Random(1), {"quick": 4, "slow": 200}
+    story = Story(["main", *costs], untimed=costs).enter("main")
+    for _ in range(10_000):
+        name = random.choice(list(costs))
+        is_sample = random.random() < 1 / 64
+        story.run(20).enter(name, is_sample or random.random() < 1 / 64)
+        story.run(costs[name]).leave(is_sample or random.random() < 1 / 64)
+    story.run(1).leave().save()
+    found = by_function()
+    for name, cost in {**costs, "main": 20 * 10_000}.items():
+        assert found[name]["self_ns"] / found[name]["calls"] == pytest.approx(cost, rel=0.15, abs=6)
 
 
 def looping(middle=lambda story: None):

@@ -10,7 +10,7 @@
 struct reader {
     struct matcher matcher;
     struct untimed_run run; /* Only if it has weights. */
-    bool was_read;          /* A note has just given the time. */
+    enum timing timing;     /* Of the next function record. */
     uint32_t estimates;     /* A bit for each of the next records, from FDR_NOTE_ESTIMATES. */
 };
 
@@ -69,10 +69,10 @@ static void end_untimed_run(struct reader *reader, uint64_t ticks)
 static void take_function(struct reader *reader, const struct fdr_record *record)
 {
     if (reader->run.weights && !expects_noted_records(reader))
-        untimed_take(&reader->run, record, reader->was_read);
+        untimed_take(&reader->run, record, reader->timing);
     else
         match_function(&reader->matcher, record, next_is_estimated(reader));
-    reader->was_read = false;
+    reader->timing = TIMING_UNSAID;
 }
 
 /* `before` is the clock before the note. */
@@ -91,14 +91,13 @@ static void take_wrap(struct reader *reader, const struct fdr_record *record, ui
 {
     struct matcher *matcher = &reader->matcher;
     switch (record->kind) {
-    case FDR_NOTE_SEGMENT:
-        return;
     case FDR_NOTE_JUMP:
+        reader->timing = timing_after(record);
         if (matcher->log->ends_at_jumps)
             take_function(reader, &(struct fdr_record){.ticks = record->ticks,
                                                        .kind = FDR_TAIL_EXIT,
                                                        .id = record->id});
-        return;
+        break;
     case FDR_NOTE_CARRIED:
         end_untimed_run(reader, record->ticks);
         matcher->carried = record->value;
@@ -125,7 +124,7 @@ static void take_wrap(struct reader *reader, const struct fdr_record *record, ui
             if (record->kind == format_note_of(kind))
                 take_delay(reader, kind, record, before);
     }
-    reader->was_read = true;
+    reader->timing = timing_after(record);
 }
 
 static void take_record(struct reader *reader, const struct fdr_record *record, uint64_t before)
@@ -156,7 +155,7 @@ static size_t match_run(struct reader *reader, const struct fdr_run *run, const 
     for (;;) {
         if (!reader->run.weights && !expects_noted_records(reader))
             at = match_plain(&reader->matcher, at, end, &record.ticks);
-        else if (!reader->was_read && !expects_noted_records(reader))
+        else if (reader->timing == TIMING_UNSAID && !expects_noted_records(reader))
             at = untimed_take_plain(&reader->run, at, end, &record.ticks);
         uint64_t before = record.ticks;
         size_t size =

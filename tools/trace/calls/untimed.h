@@ -5,6 +5,7 @@
 #define TOOLS_TRACE_CALLS_UNTIMED_H
 
 #include "tools/trace/calls/notes.h"
+#include "tools/trace/calls/weights.h"
 
 struct untimed_record {
     uint32_t word;
@@ -23,8 +24,8 @@ struct untimed_run {
     bool has_delays;
 };
 
-/* As match_function(). `was_read` says that a note gave the record its time. */
-void untimed_take(struct untimed_run *run, const struct fdr_record *record, bool was_read);
+/* As match_function(). */
+void untimed_take(struct untimed_run *run, const struct fdr_record *record, enum timing timing);
 
 /* The same for all the plain function records from `at`; returns where something else stands. */
 const uint8_t *untimed_take_plain(struct untimed_run *run, const uint8_t *at, const uint8_t *end,

@@ -35,11 +35,24 @@ static inline bool may_be_untimed(const struct weights *weights, uint32_t id)
     return id < weights->id_limit && weights->untimed_ids[id / 8] >> id % 8 & 1;
 }
 
+/* What the note before a function record says of it. */
+enum timing { TIMING_UNSAID, TIMING_READ, TIMING_SKIPPED };
+
+static inline enum timing timing_after(const struct fdr_record *note)
+{
+    return note->kind == FDR_NOTE_SEGMENT ? TIMING_UNSAID
+           : note->is_untimed             ? TIMING_SKIPPED
+                                          : TIMING_READ;
+}
+
 /* `reading` is the time of the last timed record. */
 static inline bool is_untimed(const struct weights *weights, const struct fdr_record *record,
-                              uint64_t reading)
+                              uint64_t reading, enum timing timing)
 {
-    return record->ticks == reading && may_be_untimed(weights, record->id);
+    return record->ticks == reading &&
+           (record->has_jumped        ? record->is_untimed
+            : timing == TIMING_UNSAID ? may_be_untimed(weights, record->id)
+                                      : timing == TIMING_SKIPPED);
 }
 
 /* The records on both sides of a gap tell which code ran in it. A few gaps share a number. */
