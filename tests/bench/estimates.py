@@ -4,18 +4,20 @@ import json
 from collections import Counter
 
 from harness import DUKTAPE_SCRIPT, Row, best, build, duktape
-from runtime import SOURCES, options
-from support import LUGE, luge, run
+from support import LUGE, ROOT, luge, run
 
 HEAVIEST = 10
 
 
 def sampled_ms(program, arguments):
     """Each of the program's own functions' self time."""
-    run("perf", "record", "-e", "cpu-clock", "-F", 20_000, program, *arguments, timeout=600)
+    sampling = ["-e", "cpu-clock", "-F", 20_000, "-o", "samples"]
+    run("perf", "record", *sampling, program, *arguments, timeout=600)
     fields = ["--dsos", program.name, "--fields", "period,sym", "-t", "|", "--no-demangle"]
     times = Counter()
-    for line in run("perf", "report", "--stdio", "-q", *fields).stdout.splitlines():
+    for line in run(
+        "perf", "report", "-i", "samples", "--stdio", "-q", *fields
+    ).stdout.splitlines():
         if line.strip():
             period, symbol = line.split("|")[:2]
             times[symbol.split()[-1]] += int(period) / 1e6
@@ -24,7 +26,7 @@ def sampled_ms(program, arguments):
 
 def traced_ms(mode, command, outer, rounds):
     """The same from the last rounds, which the ring keeps, scaled up to all of them."""
-    run(*options(f"ring=64M {mode}"), *command, timeout=600)
+    run(*command, env={"LUGE_OPTIONS": f"output=luge.xray ring=64M {mode}"}, timeout=600)
     times, kept = Counter(), 0
     for row in json.loads(luge("report", "-f", "json").stdout)["rows"]:
         times[row["symbol"]] += row["self_cpu_ns"] / 1e6
@@ -59,7 +61,9 @@ def bench_duktape():
 
 def bench_documents():
     def make(kind):
-        return build("documents", kind, [SOURCES / "documents.cc"], cc="clang++-22")
+        return build(
+            "documents", kind, [ROOT / "tests/bench/programs/documents.cc"], cc="clang++-22"
+        )
 
     yield from compare("JSON for Modern C++", make, [400], "one_round")
 

@@ -79,6 +79,20 @@ static void add_candidate(struct search *search, const struct batch *batch, cons
         keep_slowest(search);
 }
 
+static bool is_inside(const struct trigger *trigger, const struct call *call)
+{
+    /* The file may start and end with the slow call, and its callers are then clipped to it. */
+    bool is_caller = call->flags & CALL_CLIPPED_START && call->end == trigger->end &&
+                     call->start == trigger->start;
+    return call->start >= trigger->start && call->end <= trigger->end && !is_caller;
+}
+
+static bool is_call_of(const struct trigger *trigger, const struct call *call)
+{
+    return call->function == trigger->function && call->start >= trigger->start &&
+           call->end <= trigger->end && (call->start == trigger->start || call->end == trigger->end);
+}
+
 static void take(void *context, struct batch *batch)
 {
     struct search *search = context;
@@ -88,10 +102,9 @@ static void take(void *context, struct batch *batch)
         return;
     for (const struct call *call = batch->calls; call < batch->calls + batch->call_count; call++) {
         uint32_t stack = stacks_enter(&search->stacks, call->depth, call->function);
-        if (trigger && (call->start < trigger->start || call->end > trigger->end))
+        bool is_trigger = trigger && is_call_of(trigger, call);
+        if (trigger && !is_trigger && !is_inside(trigger, call))
             continue;
-        bool is_trigger = trigger && call->function == trigger->function &&
-                          (call->start == trigger->start || call->end == trigger->end);
         if (is_trigger || (duration(call) >= search->least && (!wanted || wanted[call->function])))
             add_candidate(search, batch, call, stack, is_trigger);
     }

@@ -172,5 +172,7 @@ def test_the_slowest_calls_of_a_triggers_file_are_its_own():
     story.save(block(b"TRIG", struct.pack("<QQIII", 1000 + slow.start, 1000 + slow.end, 1, 2, 1)))
     assert [row["function"] for row in rows("--slowest", 9)] == ["serve", "read", "hash"]
     assert rows("--slowest", 1, "--only", "*")[0]["function"] == "main"
+    luge("convert", "--from", f"{slow.start}ns", "--to", f"{slow.end}ns", "-o", "cut.xray")
+    assert [row["function"] for row in rows("--slowest", 2, "cut.xray")] == ["serve", "read"]
     both = rows("--slowest", 2, "luge.xray", "luge.xray")
     assert [row["function"] for row in both] == ["serve", "serve"]
