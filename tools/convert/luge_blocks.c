@@ -163,7 +163,7 @@ static uint32_t copy_descriptions(struct fdr_writer *writer, const struct trace 
     text_put(&text, options);
     const char *claim = find_waits_claim(options);
     for (size_t i = 0; claim && i < trace->thread_count; i++)
-        if (!trace->threads[i].has_waits && trace->threads[i].kind != FDR_TRACK_LANE)
+        if (thread_lacks_waits(&trace->threads[i]))
             text.start[claim - options + strlen(WAITS_CLAIM) - 1] = '0';
     write_text_block(writer, FDR_BLOCK_OPTIONS, &head, sizeof head, text_string(&text));
     text_free(&text);

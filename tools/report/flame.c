@@ -118,7 +118,7 @@ static void mention_unmeasured_time(const struct comparison *comparison)
         say("%s of waiting is estimated: threads wrote nothing more until the log's end",
             text_string(&time));
     if (unmeasured)
-        say("spans, and the calls of logs without waits, are left out");
+        say("spans are left out: no one thread runs them, so they have no waits");
     text_free(&time);
 }
 

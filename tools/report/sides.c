@@ -35,19 +35,20 @@ void sides_open(struct sides *sides)
     sides->other = open_or_exit(&request);
 }
 
-static bool lacks_waits(const struct trace *trace)
+static void need_waits(const struct trace *trace, const char *what)
 {
-    return trace && trace->thread_count && !trace->has_waits;
+    for (size_t i = 0; trace && i < trace->thread_count; i++)
+        if (thread_lacks_waits(&trace->threads[i]))
+            fail(EXIT_FAILURE,
+                 "%s needs waits, and %s has none: it is of an older Luge or of XRay, or was "
+                 "recorded with waits=0",
+                 what, trace_log_path(trace, trace->threads[i].log));
 }
 
 void sides_need_waits(const struct sides *sides, const char *what)
 {
-    if (lacks_waits(sides->trace) || lacks_waits(sides->other))
-        fail(EXIT_FAILURE,
-             "%s needs waits, and %s has none: it is of an older Luge or of XRay, or was recorded "
-             "with waits=0",
-             what,
-             lacks_waits(sides->trace) ? sides->request.logs.items[0] : sides->other_logs.items[0]);
+    need_waits(sides->trace, what);
+    need_waits(sides->other, what);
 }
 
 struct destination *sides_output(const struct sides *sides, const char *path)

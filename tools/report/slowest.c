@@ -90,7 +90,8 @@ static bool is_inside(const struct trigger *trigger, const struct call *call)
 static bool is_call_of(const struct trigger *trigger, const struct call *call)
 {
     return call->function == trigger->function && call->start >= trigger->start &&
-           call->end <= trigger->end && (call->start == trigger->start || call->end == trigger->end);
+           call->end <= trigger->end &&
+           (call->start == trigger->start || call->end == trigger->end);
 }
 
 static void take(void *context, struct batch *batch)

@@ -44,6 +44,12 @@ struct thread {
     bool has_waits; /* They were measured. If not, nothing says that its calls were running. */
 };
 
+/* Whether its log lacks them. A lane has none in any log. */
+static inline bool thread_lacks_waits(const struct thread *thread)
+{
+    return !thread->has_waits && thread->kind != FDR_TRACK_LANE;
+}
+
 static inline const char *thread_word(const struct thread *thread)
 {
     static const char *const words[] = {"thread", "fiber", "lane"};

@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 from made_logs import block
+from raw_logs import TAIL, enter
 from reading import Converted
 from stories import BLOCKED, FIRST_TICK, Story, by_function, random_story, rows
 from support import luge, perfetto
@@ -115,6 +116,18 @@ def test_a_function_that_is_not_listed_is_timed_even_with_a_delta_of_zero():
     story = Story(["main", "tiny", "other"], untimed=["tiny"]).enter("main")
     story.run(9).call("other", 0).run(100).leave().save()
     assert by_function()["other"]["estimated"] is False
+
+
+@pytest.mark.parametrize("is_untimed", [False, True])
+def test_a_jump_says_itself_whether_it_was_timed(is_untimed):
+    def of_jump(kind, count):
+        return struct.pack("<BQBBxI", 0x07, FIRST_TICK, kind, is_untimed, count)
+
+    story = Story(["main", "jumper", "target"], untimed=["jumper"]).enter("main").enter("jumper")
+    story.records += [of_jump(6, 1), enter(2, 0, TAIL), enter(3, 0), of_jump(7, 3), of_jump(7, 2)]
+    story.open.pop()
+    found = by_function(story.run(500).leave().save())
+    assert found["target"]["estimated_calls"] == (found["target"]["total_ns"] > 0) == is_untimed
 
 
 def switch(time, function, on, *callers):

@@ -137,6 +137,7 @@ def test_a_merge_splits_only_the_rows_that_were_measured():
     logs = served().leave().save(), unmeasured.save(name="b.xray", options=b"")
     found = by_function(*logs)
     assert split(found["main"]) == [None] * 3 and split(found["read"]) == [1000, 5 * MS, 0]
+    assert "b.xray has none" in luge("flame", *logs, "--time", "cpu", status=1).stderr
     luge("convert", *logs, "-o", "both.xray")
     assert split(by_function("both.xray")["main"]) == [None] * 3
 
