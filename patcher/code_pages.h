@@ -10,6 +10,11 @@ struct span {
     uintptr_t start, end;
 };
 
+static inline bool span_holds(struct span span, uintptr_t address)
+{
+    return span.start <= address && address < span.end;
+}
+
 struct code_pages {
     uintptr_t base;
     const ElfW(Phdr) * segments;

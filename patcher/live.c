@@ -69,6 +69,8 @@ struct code_pages live_file(const struct live_code *code)
 
 bool live_open(struct live_code *code)
 {
+    uintptr_t start = code_span(live_pages(code)).start;
+    code->first_code = (struct span){start, start + code_available(live_pages(code), start)};
     code->states = calloc(code->map->function_count, sizeof *code->states);
     code->heads = table_allocate(code->map->sled_count * sizeof *code->heads);
     return code->states && code->heads;

@@ -48,6 +48,7 @@ struct live_code {
     bool is_alone; /* No other thread is running the code, or has stopped in it. */
 
     struct detours *detours; /* With these, the map's sleds, base and segments are the stubs'. */
+    struct span first_code;  /* The first segment of code, which is mostly the only one. */
     uint8_t *states;         /* By function. */
     struct live_head *heads; /* By sled. */
     struct sled_original *originals; /* By sled; NULL until one is kept. */

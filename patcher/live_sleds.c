@@ -22,12 +22,16 @@ struct sled_original {
     uint32_t slot; /* Its own, if it has had one. It gets the same when it is written again. */
 };
 
-static struct sled_site site_of(const struct live_code *code, const struct sled *sled)
+static inline struct sled_site site_of(const struct live_code *code, const struct sled *sled)
 {
-    struct sled_site site = {.kind = sled->kind, .address = code->base + sled->address};
-    if ((site.available = code_available(live_pages(code), site.address)))
-        site.code = (const uint8_t *)site.address;
-    return site;
+    uintptr_t address = code->base + sled->address;
+    size_t available = span_holds(code->first_code, address)
+                           ? code->first_code.end - address
+                           : code_available(live_pages(code), address);
+    return (struct sled_site){.kind = sled->kind,
+                              .address = address,
+                              .code = available ? (const uint8_t *)address : NULL,
+                              .available = available};
 }
 
 struct live_jump live_tail_jump(const struct live_code *code, uint32_t sled)

@@ -23,10 +23,15 @@ struct targets {
     } places[];
 };
 
+static inline size_t targets_start(uintptr_t address)
+{
+    return hash_word(0, address);
+}
+
 /* The place with this address, or else the free one where it belongs. */
 static inline struct target *targets_place(struct targets *table, uintptr_t address)
 {
-    for (size_t at = hash_word(0, address);; at++) {
+    for (size_t at = targets_start(address);; at++) {
         struct target *place = &table->places[at & table->mask];
         uintptr_t there = atomic_load_explicit(&place->address, memory_order_acquire);
         if (there == address || !there)

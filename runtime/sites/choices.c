@@ -82,6 +82,7 @@ static void classify(struct module *module)
         uint8_t *marks = &tails_of(module)[i];
         *marks &= ~TAILS_BY_OPTIONS;
         *marks |= choices[i] & CHOICE_PINNED ? TAILS_NAMED_BY_OPTION : skipped ? TAILS_SKIPPED : 0;
+        tails_have_roots |= *marks & TAILS_NAMED_BY_OPTION;
     }
     module_mark_dirty(module, 0, module->map.function_count);
 }
@@ -124,6 +125,7 @@ static int apply_rule(struct module *module, const struct rule *rule)
         tails_of(module)[i] &= TAILS_BY_OPTIONS;
         tails_of(module)[i] |=
             rule->on ? TAILS_SWITCHED_ON | TAILS_JUST_SWITCHED_ON : TAILS_SWITCHED_OFF;
+        tails_have_roots |= rule->on;
     }
     return changed;
 }

@@ -19,28 +19,31 @@ struct library {
 };
 
 struct module {
+    /* Each dlopen() looks at these in every module, so they lie together. */
     struct module *next;
+    struct library *library;         /* NULL without sleds. */
+    struct module *file;             /* Set if this module is that one's functions without sleds. */
+    uint32_t dirty_first, dirty_end; /* Functions whose sleds may not be as chosen. */
+    struct span code_span;           /* Of its file. */
+    const char *loaded_name;         /* The loader's. */
+    uint32_t detours_sought_in;      /* A sink's number. */
+    bool hooked;
+    bool has_not_run; /* The dlopen() that brings it in is waiting for us. */
+
     char *path;
     uint64_t fingerprint;
     uint64_t headers_hash, notes_hash;
     struct live_code code; /* Its base and segments are set for every module. */
     struct sled_map map;
-    struct library *library;         /* NULL without sleds. */
-    uint32_t dirty_first, dirty_end; /* Functions whose sleds may not be as chosen. */
-    uint32_t names_sought_in;        /* A sink's number. */
+    uint32_t names_sought_in; /* A sink's number. */
     uint32_t refusals_told;
     bool trouble_told;
-    bool hooked;
     bool has_targets; /* Tail sleds can find its functions. */
 
     /* For `patch`; see detours/detoured.h. */
-    struct module *file;     /* Set if this module is that one's functions without sleds. */
-    const char *loaded_name; /* The loader's. */
     char *real_path;
-    struct file_id file_id;     /* Zeros unless it was read through a descriptor. */
-    uint32_t detours_sought_in; /* A sink's number. */
+    struct file_id file_id; /* Zeros unless it was read through a descriptor. */
     uint32_t stuck_told;
-    bool has_not_run; /* The dlopen() that brings it in is waiting for us. */
 };
 
 static inline void module_mark_dirty(struct module *module, uint32_t first, uint32_t end)

@@ -135,17 +135,17 @@ static char *find_and_read(struct search *search)
     const struct sled_map *map = &search->module->map;
     bool is_executable = !*search->loaded->dlpi_name;
     const char *name = is_executable ? OWN_EXECUTABLE : search->loaded->dlpi_name;
-    bool is_lasting = *name == '/' && strncmp(name, "/proc/", strlen("/proc/")) != 0;
+    bool is_in_proc = !strncmp(name, "/proc/", strlen("/proc/"));
     bool found = read_path(search, name);
     if (found && !map->function_count)
         return NULL;
     /* Without a build id, a file that took this one's place may have the same headers. */
-    if (!found || !map->build_id_size || !is_lasting)
+    if (!found || !map->build_id_size || is_in_proc)
         mappings_for_each(take_mapping, search);
     if (search->is_deleted) {
         found = (found && map->build_id_size) || read_mapped_file(search) || found;
     } else if (found) {
-        return is_lasting ? strdup(name) : realpath(name, NULL);
+        return *name == '/' && !is_in_proc ? strdup(name) : realpath(name, NULL);
     } else {
         /* The kernel knows the path even if the name was relative, or was given to ld.so. */
         if (is_executable && getauxval(AT_EXECFN))

@@ -170,6 +170,7 @@ static struct module *load(const struct dl_phdr_info *loaded, uint64_t fingerpri
     module->code = (struct live_code){.base = loaded->dlpi_addr,
                                       .segments = loaded->dlpi_phdr,
                                       .segment_count = loaded->dlpi_phnum};
+    module->code_span = code_span(live_file(&module->code));
     module_note_headers(module);
     const char *failure = module_read(module, loaded);
     if (!failure && module->map.function_count)
@@ -287,8 +288,7 @@ static void hook_imports(void)
     for (struct module *module = all_modules; module; module = module->next) {
         if (module->file)
             continue;
-        if (!module->hooked ||
-            (just_loaded && live_segment_at(&module->code, (uintptr_t)just_loaded, PT_LOAD)))
+        if (!module->hooked || span_holds(module->code_span, (uintptr_t)just_loaded))
             imports_redirect(&module->code, hooks, hook_count, true);
         module->hooked = true;
     }

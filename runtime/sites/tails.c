@@ -6,9 +6,11 @@
 #include "runtime/os/memory.h"
 #include "runtime/sites/ids.h"
 
-enum { LEAST_PLACES = 128 };
+enum { LEAST_PLACES = 128, AHEAD = 16 };
 enum { TARGET_UNKNOWN = 2 * ID_LIMIT }; /* As an id it is 0. Saves asking about a slot again. */
 enum { TAILS_REACHED = 32 };
+
+bool tails_have_roots;
 
 /* While only the executable is traced, its slots are of no interest. */
 static bool may_jump_to_library;
@@ -31,9 +33,13 @@ static struct targets *table_with_room(size_t count)
         return old;
     while (size <= needed)
         size *= 2;
-    struct targets *table = map_zeros(sizeof *table + size * sizeof *table->places);
+    size_t bytes = sizeof *old + size * sizeof *old->places;
+    struct targets *table = map_zeros(bytes);
     if (!table)
         return NULL;
+    /* Every page will be used, and a read before the first write would cost each a second fault. */
+    madvise(table, bytes, MADV_HUGEPAGE);
+    madvise(table, bytes, MADV_POPULATE_WRITE);
     table->mask = size - 1;
     for (size_t i = 0; old && i <= old->mask; i++)
         if (PEEK(old->places[i].id))
@@ -51,12 +57,16 @@ static void list_functions(struct module *module)
     module->has_targets = true;
     may_jump_to_library |= live_file(&module->code).segments != all_modules->code.segments;
     uint32_t first_id = module->library->first_id;
+    uintptr_t base = live_file(&module->code).base;
     for (uint32_t i = 0; i < map->function_count; i++) {
         const struct sled_function *function = &map->functions[i];
+        if (i + AHEAD < map->function_count)
+            __builtin_prefetch(
+                &table->places[targets_start(base + function[AHEAD].address) & table->mask], 1);
         if (!function->sled_count)
             continue;
         bool takes_argument = map->sleds[function->first_sled].kind == SLED_ENTRY_WITH_ARGUMENT;
-        put(table, live_file(&module->code).base + function->address,
+        put(table, base + function->address,
             (first_id + i) | (takes_argument ? TARGET_TAKES_ARGUMENT : 0), first_id);
     }
 }
@@ -170,6 +180,8 @@ static void reach_from_all(uint8_t wanted, uint8_t barred)
 
 void tails_bring_targets(void)
 {
+    if (!tails_have_roots)
+        return;
     reach_from_all(TAILS_JUST_SWITCHED_ON, TAILS_SKIPPED);
     reach_from_all(TAILS_NAMED_BY_OPTION | TAILS_SWITCHED_ON, TAILS_SKIPPED | TAILS_SWITCHED_OFF);
     FOR_EACH_MODULE(module) {

@@ -14,6 +14,9 @@ enum {
     TAILS_BY_OPTIONS = TAILS_NAMED_BY_OPTION | TAILS_SKIPPED,
 };
 
+/* Set, for good, along with the first mark that brings targets in. */
+extern HIDDEN bool tails_have_roots;
+
 /* Sets CHOICE_BROUGHT for just those functions that a named one which is on may reach by jumps. */
 void tails_bring_targets(void);
 

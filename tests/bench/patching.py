@@ -60,6 +60,14 @@ def bench_event() -> Iterator[Row]:
     clock, patched, uftrace = beside_the_clock(1, ours, [*UFTRACE, "-P", "work", plain, "calls"])
     yield Row(work, "ns", patched, CLOCK, clock, at_most=1.25)
     yield Row(work, "ns", patched, "`uftrace -P`", uftrace, times_better=3)
+    probes = "uprobe:{0}:work, uretprobe:{0}:work {{ @events = count(); }}".format(plain)
+    probed = run("bpftrace", "-e", probes, "-c", f"{plain} few_calls", status=None)
+    if "@events: " in probed.stdout:
+        uprobe = float(re.findall(r"(?m)^[\d.]+$", probed.stdout)[0])
+        yield Row(work, "ns", patched, "a bpftrace uprobe", uprobe, times_better=200)
+    else:
+        cause = probed.stderr.strip().partition("\n")[0]
+        yield Row(f"{work}; bpftrace cannot run here ({cause})", "ns", patched, CLOCK, clock)
 
 
 def bench_planning() -> Iterator[Row]:

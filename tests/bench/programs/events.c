@@ -55,6 +55,14 @@ SCENARIO(calls)
     time_events(call);
 }
 
+/* For tracers that take microseconds. */
+SCENARIO(few_calls)
+{
+    long start = now_ns();
+    call();
+    printf("%f\n", (double)(now_ns() - start) / (2.0 * BATCH));
+}
+
 TRACED void jump_to_work(void)
 {
     __attribute__((musttail)) return work();
