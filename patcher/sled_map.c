@@ -207,7 +207,7 @@ static const char *read_map(struct sled_map *map, Elf *elf, const struct section
     return has_memory ? NULL : out_of_memory;
 }
 
-const char *sled_map_read(struct sled_map *map, Elf *elf)
+static const char *read_outline(struct sled_map *map, Elf *elf, struct sections *sections)
 {
     *map = (struct sled_map){0};
     GElf_Ehdr header;
@@ -219,8 +219,21 @@ const char *sled_map_read(struct sled_map *map, Elf *elf)
     if (header.e_type != ET_EXEC && header.e_type != ET_DYN)
         return "it is not a linked executable or shared library";
     map->machine = header.e_machine;
+    *sections = find_sections(map, elf);
+    return NULL;
+}
 
-    struct sections sections = find_sections(map, elf);
+const char *sled_map_read_identity(struct sled_map *map, Elf *elf)
+{
+    return read_outline(map, elf, &(struct sections){0});
+}
+
+const char *sled_map_read(struct sled_map *map, Elf *elf)
+{
+    struct sections sections;
+    const char *failure = read_outline(map, elf, &sections);
+    if (failure)
+        return failure;
     const Elf_Data *entries = elf_rawdata(sections.map, NULL);
     if (!sections.map || (entries && entries->d_size == 0)) {
         sections.makers.links_luge = mentions(sections.dynamic_strings, "libluge.so");
@@ -234,8 +247,7 @@ const char *sled_map_read(struct sled_map *map, Elf *elf)
     const Elf_Data *debug = map->build_id_size ? NULL : elf_rawdata(sections.debug, NULL);
     if (debug && debug->d_buf)
         map->debug_stamp = (uint32_t)hash_bytes(0, debug->d_buf, debug->d_size) | 1;
-    const char *failure = read_map(map, elf, &sections, entries);
-    if (failure)
+    if ((failure = read_map(map, elf, &sections, entries)))
         sled_map_free(map);
     return failure;
 }

@@ -82,6 +82,9 @@ const char *sled_map_read(struct sled_map *map, Elf *elf);
 /* The same, for a file by name. */
 const char *sled_map_read_file(struct sled_map *map, const char *path);
 
+/* Only the machine and the build id: a map with no functions, which needs no freeing. */
+const char *sled_map_read_identity(struct sled_map *map, Elf *elf);
+
 /* Gives a map that has only its functions' addresses the names and the build id in a debug file. */
 const char *sled_map_read_symbols(struct sled_map *map, Elf *elf);
 

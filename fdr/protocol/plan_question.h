@@ -48,10 +48,8 @@ static inline size_t plan_question_size_on_board(const struct plan_question *que
                                 : plan_question_size(question);
 }
 
-/* What detours_open() takes follows; or why there is none, with a zero. */
-struct plan_reply {
-    uint64_t has_plan;
-};
+/* The answer to QUESTION_PLAN is what detours_open() takes, which never starts with a zero byte.
+ * Or it is that byte, and why there is no plan, with another. */
 
 /* Tells a loaded file from others by its program headers and notes. `contents` gives a note
  * segment's bytes, or NULL. */

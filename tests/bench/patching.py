@@ -132,11 +132,15 @@ def redis_load(requests: int) -> Command:
 def bench_redis() -> Iterator[Row]:
     """The server's own CPU time, as the client shares the cores with it."""
 
-    def trial(prefix: Command) -> float:
-        with redis(prefix):
-            run(*redis_load(2_000_000))
-            used = re.findall(r"used_cpu_(?:sys|user):([\d.]+)", run(*REDIS_CLIENT, "info").stdout)
+    def cpu_ms_after(requests: int) -> float:
+        run(*redis_load(requests))
+        used = re.findall(r"used_cpu_(?:sys|user):([\d.]+)", run(*REDIS_CLIENT, "info").stdout)
         return sum(map(float, used)) * 1000
 
+    def trial(prefix: Command) -> float:
+        with redis(prefix):
+            warm = cpu_ms_after(200_000)
+            return cpu_ms_after(500_000) - warm
+
     plain, patched = least(lambda: trial([]), lambda: trial(with_budget("redis-server")), runs=3)
-    yield Row("Redis, pipelined, `budget=5`", "ms", patched, "plain", plain, at_most=1.1)
+    yield Row("Redis, pipelined, warm, `budget=5`", "ms", patched, "plain", plain, at_most=1.1)

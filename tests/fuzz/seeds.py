@@ -91,6 +91,16 @@ def plans():
         ):
             run(compiler, *flags, *small, f"-I{ROOT}/runtime/include", source, "-o", program)
             yield program.read_bytes()
+    # The same with its section headers, which come last, at an odd offset.
+    whole = program.read_bytes()
+    headers = int.from_bytes(whole[40:48], "little")
+    yield (
+        whole[:40]
+        + (headers + 1).to_bytes(8, "little")
+        + whole[48:headers]
+        + b"x"
+        + whole[headers:]
+    )
 
 
 def pools():

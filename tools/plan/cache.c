@@ -45,24 +45,16 @@ static int open_folder(void)
 
 /* Files with one build id can differ: one may be stripped, or edited. And a plan is right only for
  * the planner that made it. */
-static uint64_t fingerprint(const struct image *image, const struct stat *planner)
+static uint64_t fingerprint(const struct stat *file, const struct stat *planner)
 {
-    size_t section_count = 0;
-    elf_getshdrnum(image->elf, &section_count);
     uint64_t sum = hash_bytes(decoder_version(), &planner->st_mtim, sizeof planner->st_mtim);
-    sum = hash_word(hash_word(sum, (uint64_t)planner->st_size), section_count);
-    for (size_t i = 0; i < image->section_count; i++) {
-        const struct section *section = &image->sections[i];
-        sum = hash_bytes(hash_word(sum, section->start), section->bytes,
-                         section->end - section->start);
-    }
-    return sum;
+    sum = hash_word(hash_word(sum, (uint64_t)planner->st_size), (uint64_t)file->st_size);
+    return hash_bytes(sum, &file->st_ctim, sizeof file->st_ctim);
 }
 
 /* A build id and a fingerprint can be forged. With the inode in the name, a file that someone has
  * made cannot leave its plan for another. */
-void plan_cache_open(struct plan_cache *cache, const struct stat *file, const struct image *image,
-                     const struct sled_map *map)
+void plan_cache_open(struct plan_cache *cache, const struct stat *file, const struct sled_map *map)
 {
     struct stat planner;
     cache->folder = stat("/proc/self/exe", &planner) ? -1 : open_folder();
@@ -71,8 +63,8 @@ void plan_cache_open(struct plan_cache *cache, const struct stat *file, const st
     char *end = cache->name;
     for (size_t i = 0; i < map->build_id_size; i++)
         end += sprintf(end, "%02x", map->build_id[i]);
-    sprintf(end, "_%016" PRIx64 "_%jx_%jx_%x", fingerprint(image, &planner),
-            (uintmax_t)file->st_dev, (uintmax_t)file->st_ino, file->st_uid);
+    sprintf(end, "_%016" PRIx64 "_%jx_%jx_%x", fingerprint(file, &planner), (uintmax_t)file->st_dev,
+            (uintmax_t)file->st_ino, file->st_uid);
 }
 
 void plan_cache_close(struct plan_cache *cache)

@@ -3,7 +3,7 @@
 #define TOOLS_PLAN_CACHE_H
 
 #include "patcher/sled_map.h"
-#include "tools/code/image.h"
+#include "tools/base/text.h"
 
 #include <sys/stat.h>
 
@@ -13,8 +13,7 @@ struct plan_cache {
 };
 
 /* For the plan of this file. */
-void plan_cache_open(struct plan_cache *cache, const struct stat *file, const struct image *image,
-                     const struct sled_map *map);
+void plan_cache_open(struct plan_cache *cache, const struct stat *file, const struct sled_map *map);
 void plan_cache_close(struct plan_cache *cache);
 
 /* Fills an empty `plan`, if the cache has it. */

@@ -1,6 +1,5 @@
 #include "tools/recorder/plans.h"
 
-#include "fdr/protocol/plan_question.h"
 #include "tools/plan/answer.h"
 #include "tools/recorder/asked_file.h"
 
@@ -8,12 +7,13 @@ static void make_reply(const struct recorder *recorder, const struct asked_file 
                        struct text *answer)
 {
     (void)recorder;
-    struct text plan = {0};
     const char *failure =
-        plan_answer(asked->file.elf, &asked->status, asked->path, asked->asker, &plan);
-    text_add(answer, &(struct plan_reply){!failure}, sizeof(struct plan_reply));
-    text_add(answer, failure ? failure : plan.start, failure ? strlen(failure) + 1 : plan.size);
-    text_free(&plan);
+        plan_answer(asked->file.elf, &asked->status, asked->path, asked->asker, answer);
+    if (!failure)
+        return;
+    answer->size = 0;
+    text_add(answer, "", 1);
+    text_add(answer, failure, strlen(failure) + 1);
 }
 
 int64_t plans_answer(struct recorder *recorder, uint64_t question_offset, pid_t asker)

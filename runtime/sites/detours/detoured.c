@@ -57,12 +57,11 @@ const char *detoured_read(struct module *module, struct module *file)
     struct iovec found;
     const char *failure = file_question_ask(file, QUESTION_PLAN, (struct iovec){0}, &found);
     if (!failure) {
-        const struct plan_reply *reply = found.iov_base;
+        const char *reply = found.iov_base;
         struct code_pages pages = {file->code.base, file->code.segments, file->code.segment_count,
                                    file->map.has_bti};
-        failure = reply->has_plan ? detours_open(&module->code, &module->map, pages, reply + 1,
-                                                 found.iov_len - sizeof *reply)
-                                  : strncpy(reason, (const char *)(reply + 1), sizeof reason - 1);
+        failure = *reply ? detours_open(&module->code, &module->map, pages, reply, found.iov_len)
+                         : strncpy(reason, reply + 1, sizeof reason - 1);
     }
     board_shrink(&process.sink->board);
     return failure;

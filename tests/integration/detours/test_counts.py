@@ -44,6 +44,20 @@ def test_counts_equal_a_sled_builds(port, language):
     )
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("level", [0, 2])
+def test_counts_equal_those_of_rustcs_sleds(native, level):
+    def counts(flags, options):
+        command = ["rustc", f"-Copt-level={level}", *flags, COMPILED / "panic.rs", "-o", "app"]
+        run(*command, env={"RUSTC_BOOTSTRAP": "1"})
+        result = Program(native, Path("app").resolve()).run(how="record", options=options)
+        assert result.stdout == "12 7 5\n"
+        return {name: n for name, n in Trace(LOG).counts.items() if name.startswith("panic::")}
+
+    with_sleds = counts(["-Zinstrument-xray=always"], "")
+    assert counts([], "patch=app") == with_sleds and "panic::attempt" in with_sleds
+
+
 def assert_counts_its_own_calls(target, seed, flags):
     Path("random.c").write_text(random_code.source(seed))
     program = plain(target, "random.c", *flags)
