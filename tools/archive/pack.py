@@ -1,6 +1,7 @@
 """Packs a build with the libraries that it needs, and prints the archive's path.
 
 usage: pack.py BUILD FOLDER CONDA-PREFIX...
+The first prefix has ncurses.
 
 libelf and its own libraries are loaded into traced programs. Under their usual names, a program
 would get them in place of the host's, so every library here has `-luge` in its name.
@@ -74,6 +75,7 @@ def main() -> None:
         for preloaded in root.glob("lib/luge/*/*.so"):
             if b"conda" in preloaded.read_bytes():
                 run("patchelf", "--remove-rpath", preloaded)
+        shutil.copytree(prefixes[0] / "share/terminfo", root / "lib/luge-terminfo", symlinks=True)
         shutil.copytree("docs", root / "share/doc/luge/docs")
         shutil.copy("README.md", root / "share/doc/luge")
         (root / "share/doc/luge/libraries.txt").write_text(packer.credits())

@@ -1,12 +1,16 @@
 #include "tools/top/screen.h"
 
+#include "tools/base/array.h"
+#include "tools/base/layout.h"
 #include "tools/top/held_output.h"
 #include "tools/top/live.h"
 
 #include <curses.h>
+#include <libiberty/libiberty.h>
 #include <locale.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <term.h>
 #include <termios.h>
 #include <unistd.h>
@@ -15,12 +19,33 @@ enum { KEY_WAIT_MS = 50, ESCAPE_WAIT_MS = 50, ESCAPE = 27, DELETE = 127 };
 
 static bool is_open, has_keys;
 
+/* The archive for servers has descriptions of terminals, which ncurses finds only through the
+ * environment. Returns the one to put back, as a traced command must not get this. It is never
+ * freed: another thread may be reading it. */
+static char **offer_own_terminfo(void)
+{
+    char **original = environ;
+    const char *folders = getenv("TERMINFO_DIRS");
+    size_t count = (size_t)countargv(original);
+    char **extended = array_new(count + 2, sizeof *extended);
+    /* An empty name stands for the folders that ncurses was built with. */
+    *extended = xasprintf("TERMINFO_DIRS=%s:%s/luge-terminfo", folders ? folders : "",
+                          layout_library_folder());
+    memcpy(extended + 1, original, count * sizeof *extended);
+    environ = extended;
+    return original;
+}
+
 bool screen_is_possible(void)
 {
     int error;
     pid_t foreground = tcgetpgrp(STDOUT_FILENO);
-    if (!isatty(STDOUT_FILENO) || (foreground > 0 && foreground != getpgrp()) ||
-        setupterm(NULL, STDOUT_FILENO, &error) != OK)
+    if (!isatty(STDOUT_FILENO) || (foreground > 0 && foreground != getpgrp()))
+        return false;
+    char **original = offer_own_terminfo();
+    bool is_known = setupterm(NULL, STDOUT_FILENO, &error) == OK;
+    environ = original;
+    if (!is_known)
         return false;
     bool can_move_cursor = cursor_address;
     del_curterm(cur_term);
@@ -42,7 +67,9 @@ static void disable_suspending(void)
 void screen_open(void)
 {
     held_output_file();
+    char **original = offer_own_terminfo();
     initscr();
+    environ = original;
     is_open = true;
     has_keys = isatty(STDIN_FILENO);
     held_output_begin();
