@@ -115,6 +115,7 @@ __attribute__((constructor(101))) static void start_once(void)
 /* The module at this address has been loaded, and its constructors are about to run. */
 EXPORT void luge_loaded_(void *address)
 {
+    modules_note_announcement();
     start_once();
     if (!modules_are_watched())
         return;

@@ -28,7 +28,7 @@ struct module {
     const char *loaded_name;         /* The loader's. */
     uint32_t detours_sought_in;      /* A sink's number. */
     bool hooked;
-    bool has_not_run; /* The dlopen() that brings it in is waiting for us. */
+    bool has_not_run; /* The dlopen() that brings it in has not begun its constructors. */
 
     char *path;
     uint64_t fingerprint;

@@ -27,6 +27,8 @@ static _Atomic bool watched;
 static bool some_module_links_luge;
 static unsigned long long seen_loads, seen_unloads;
 static void *just_loaded;
+static bool is_in_load;
+static _Atomic bool loads_are_announced;
 
 static const struct redirection *hooks;
 static size_t hook_count;
@@ -211,6 +213,7 @@ struct scan {
     struct module **link;
     bool after_unloads;
     bool is_first;
+    bool trusts_announcements;
     bool is_in_dlopen; /* The modules so far have reached those that are being loaded. */
 };
 
@@ -250,7 +253,8 @@ static int visit(struct dl_phdr_info *loaded, size_t size, void *pointer)
             return 1;
         }
         /* One that announces itself would be known by now, had an earlier dlopen() loaded it. */
-        scan->is_in_dlopen |= just_loaded && imports_have(&(*scan->link)->code, "__gmon_start__");
+        scan->is_in_dlopen |=
+            scan->trusts_announcements && imports_have(&(*scan->link)->code, "__gmon_start__");
         (*scan->link)->has_not_run = scan->is_in_dlopen;
     }
     (*scan->link)->loaded_name = loaded->dlpi_name;
@@ -259,13 +263,20 @@ static int visit(struct dl_phdr_info *loaded, size_t size, void *pointer)
     return 0;
 }
 
+void modules_note_announcement(void)
+{
+    loads_are_announced = true;
+}
+
 void modules_note_load(void *address)
 {
+    is_in_load = true;
     just_loaded = address;
 }
 
 void modules_end_load(void)
 {
+    is_in_load = false;
     for (struct module *module = all_modules; module; module = module->next)
         module->has_not_run = false;
 }
@@ -273,7 +284,8 @@ void modules_end_load(void)
 static void catch_up(const struct dl_phdr_info *counts)
 {
     if (counts->dlpi_adds != seen_loads || counts->dlpi_subs != seen_unloads) {
-        struct scan scan = {&all_modules, counts->dlpi_subs != seen_unloads, true, false};
+        struct scan scan = {&all_modules, counts->dlpi_subs != seen_unloads, true,
+                            just_loaded || (all_modules && loads_are_announced), false};
         seen_loads = counts->dlpi_adds;
         seen_unloads = counts->dlpi_subs;
         dl_iterate_phdr(visit, &scan);
@@ -307,8 +319,9 @@ static int update_frozen(struct dl_phdr_info *first, size_t size, void *pointer)
     struct update *update = pointer;
     catch_up(first);
     update->result = update->choose ? update->choose(update->argument) : 0;
+    /* A library whose dlopen() is yet to tell us gets its detours then, when nothing runs it. */
     for (struct module *module = all_modules; module; module = module->next)
-        if (detoured_is_due(module) && !detours_of(module))
+        if ((is_in_load || !module->has_not_run) && detoured_is_due(module) && !detours_of(module))
             add_detours(module);
     detoured_tell_left_out();
     if (wants_hooks && modules_want_tracing())

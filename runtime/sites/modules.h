@@ -17,6 +17,9 @@ int modules_update(int (*choose)(void *), void *argument);
 /* Whether modules_update() has ever run. Context: any. */
 bool modules_are_watched(void);
 
+/* Tells that libraries' _init() reaches us in this process. Context: any. */
+void modules_note_announcement(void);
+
 /* Tells that the library at this address has just been loaded. */
 void modules_note_load(void *address);
 /* Its constructors are about to run. */

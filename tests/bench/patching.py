@@ -60,7 +60,7 @@ def bench_event() -> Iterator[Row]:
     clock, patched, uftrace = beside_the_clock(1, ours, [*UFTRACE, "-P", "work", plain, "calls"])
     yield Row(work, "ns", patched, CLOCK, clock, at_most=1.25)
     yield Row(work, "ns", patched, "`uftrace -P`", uftrace, times_better=3)
-    probes = "uprobe:{0}:work, uretprobe:{0}:work {{ @events = count(); }}".format(plain)
+    probes = f"uprobe:{plain}:work, uretprobe:{plain}:work {{ @events = count(); }}"
     probed = run("bpftrace", "-e", probes, "-c", f"{plain} few_calls", status=None)
     if "@events: " in probed.stdout:
         uprobe = float(re.findall(r"(?m)^[\d.]+$", probed.stdout)[0])

@@ -55,6 +55,20 @@ def test_a_library_is_patched_each_time_it_is_loaded(switched):
     }
 
 
+def test_a_library_that_is_noticed_before_its_turn_is_patched(native):
+    """As the budget's thread may notice it. A library without _init() does not tell of itself."""
+    Path("early.c").write_text("""
+        int luge_on(const char *);
+        __attribute__((constructor)) static void early(void) { luge_on(0); }
+    """)
+    shared = ["-shared", "-fPIC"]
+    early = plain(native, "early.c", *shared, "-nostartfiles", output="libearly.so").path
+    library = plain(native, SOURCES / "plugin.c", *shared, early, output="libplugin.so").path
+    program = plain(native, SOURCES / "switched.c")
+    trace = program.trace("loads", library, options="patch=libplugin:plugin_* patch=plain:rare")
+    assert trace.counts == {"plugin_start": 3, "plugin_work": 3, "plugin_inner": 9}
+
+
 def test_a_file_goes_by_any_of_its_names(native):
     program = plain(native, SOURCES / "switched.c", output="app-1.0")
     os.symlink("app-1.0", "app")
