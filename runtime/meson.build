@@ -39,6 +39,7 @@ runtime_objects = static_library(
   'entry/xray/patching.c',
   'event/handlers.c',
   'event/sink.c',
+  'event/slow/dropped.c',
   'event/slow/gap.c',
   'event/slow/idle.c',
   'event/slow/names.c',

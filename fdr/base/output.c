@@ -12,7 +12,12 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { CREATE_TRIES = 100, DISK_RESERVE_MAX = 1 << 30, DISK_RESERVE_DIVISOR = 20 };
+enum {
+    CREATE_TRIES = 100,
+    DRAFTS_MAX = 1000,
+    DISK_RESERVE_MAX = 1 << 30,
+    DISK_RESERVE_DIVISOR = 20
+};
 
 bool output_still_named(int fd, const char *path)
 {
@@ -31,9 +36,15 @@ bool output_lock(int fd, int kind)
 static int replace(const char *from, const char *to)
 {
     struct stat file;
-    bool swapped = !lstat(to, &file) && S_ISREG(file.st_mode) &&
-                   !renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_EXCHANGE);
-    return swapped ? unlink(from) : rename(from, to);
+    int old = !lstat(to, &file) && S_ISREG(file.st_mode) ? open(to, O_RDONLY | OPEN_PLAINLY) : -1;
+    if (old < 0)
+        return rename(from, to);
+    /* For a moment it has the draft's name, and must not look like one that was left. */
+    output_lock(old, LOCK_SH);
+    int result =
+        renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_EXCHANGE) ? rename(from, to) : unlink(from);
+    close(old);
+    return result;
 }
 
 /* Holds the earlier file's lock meanwhile, so that a writer cannot lose its file. */
@@ -75,6 +86,18 @@ static int open_device(const char *path)
     return fd < 0 ? -errno : fd;
 }
 
+/* -EEXIST also if another process took the new file for a dead one's before it was locked. */
+static int create_locked(const char *path, int lock)
+{
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    if (output_lock(fd, lock) && output_still_named(fd, path))
+        return fd;
+    close(fd);
+    return -EEXIST;
+}
+
 int output_create(const char *path)
 {
     int fd = open_device(path);
@@ -84,33 +107,52 @@ int output_create(const char *path)
         int error = output_set_aside(path);
         if (error)
             return error;
-        fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (fd < 0 && errno != EEXIST)
-            return -errno;
-        if (fd >= 0 && output_lock(fd, LOCK_EX) && output_still_named(fd, path))
+        if ((fd = create_locked(path, LOCK_EX)) != -EEXIST)
             return fd;
-        if (fd >= 0)
-            close(fd);
     }
     return -EBUSY;
 }
 
+static bool name_hidden(char name[PATH_MAX], const char *path, const char *ending)
+{
+    const char *base = basename(path);
+    return snprintf(name, PATH_MAX, "%.*s.%s.%s", (int)(base - path), path, base, ending) <
+           PATH_MAX;
+}
+
+/* A writer that was killed leaves its draft, unlocked. */
+static void remove_if_left(const char *draft)
+{
+    int fd = open(draft, O_RDONLY | OPEN_PLAINLY);
+    if (fd < 0)
+        return;
+    if (output_lock(fd, LOCK_EX) && output_still_named(fd, draft))
+        unlink(draft);
+    close(fd);
+}
+
+/* The names are few, so that a program that is killed again and again does not fill the disk. */
 int output_draft(struct output_draft *draft, const char *path)
 {
     draft->path = path;
     draft->name[0] = '\0';
     if ((draft->fd = open_device(path)))
         return MIN(draft->fd, 0);
-    if (snprintf(draft->name, PATH_MAX, "%s.XXXXXX", path) >= PATH_MAX)
-        return -ENAMETOOLONG;
-    draft->fd = mkostemp(draft->name, O_CLOEXEC);
-    return draft->fd < 0 ? -errno : 0;
+    for (int number = 1; number <= DRAFTS_MAX; number++) {
+        char ending[sizeof "draft-" + 3 * sizeof number];
+        snprintf(ending, sizeof ending, "draft-%d", number);
+        if (!name_hidden(draft->name, path, ending))
+            return -ENAMETOOLONG;
+        remove_if_left(draft->name);
+        if ((draft->fd = create_locked(draft->name, LOCK_SH)) != -EEXIST)
+            return MIN(draft->fd, 0);
+    }
+    return -EBUSY;
 }
 
 bool output_ring_name(char ring[PATH_MAX], const char *path)
 {
-    const char *base = basename(path);
-    return snprintf(ring, PATH_MAX, "%.*s.%s.ring", (int)(base - path), path, base) < PATH_MAX;
+    return name_hidden(ring, path, "ring");
 }
 
 bool output_has_users(const char *path)
@@ -126,16 +168,20 @@ bool output_has_users(const char *path)
 
 int output_publish(struct output_draft *draft, int error, bool own)
 {
+    /* Some file systems report a failed write only now. The copy keeps the lock. */
+    int copy = dup(draft->fd);
     if (close(draft->fd) && !error)
         error = -errno;
-    if (!draft->name[0])
-        return error;
-    if (!error && !own)
-        error = output_has_users(draft->path) ? -EBUSY : output_set_aside(draft->path);
-    if (!error && replace(draft->name, draft->path))
-        error = -errno;
-    if (error)
-        unlink(draft->name);
+    if (draft->name[0]) {
+        if (!error && !own)
+            error = output_has_users(draft->path) ? -EBUSY : output_set_aside(draft->path);
+        if (!error && replace(draft->name, draft->path))
+            error = -errno;
+        if (error)
+            unlink(draft->name);
+    }
+    flock(copy, LOCK_UN);
+    close(copy);
     return error;
 }
 

@@ -123,6 +123,8 @@ INLINE void skip_deeper_exits(const struct step *step)
 /* Whether the exit is of a call on this stack whose entry was not recorded. */
 INLINE bool pass_exit(const struct step *step, uint64_t key)
 {
+    if (PEEK(step->track->search.tries))
+        return false;
     if (PEEK(process.has_fibers))
         return step_is_near(step, key);
     if (key >= step->top->key)

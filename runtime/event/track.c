@@ -7,7 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { TRACK_SIZE = 1344, GROWTH = 4, LARGE_STACK = 1 << 15 };
+enum { TRACK_SIZE = 1408, GROWTH = 4, LARGE_STACK = 1 << 15 };
 
 struct track no_track;
 THREAD_LOCAL struct self self = {.track = &no_track};
@@ -123,7 +123,7 @@ static void forget_sink(struct track *track)
     track->level = track->scopes = track->lost_calls = track->logged_depth = 0;
     track->finished_ticks = track->other_stack_size = track->fired_since = track->owed_ticks = 0;
     track->starved = track->may_be_in_step = track->was_parked = false;
-    track->proved_short = 0;
+    track->proved_short = track->search.tries = 0;
     track->fast = NULL;
 }
 

@@ -125,6 +125,13 @@ struct track {
     uint64_t parked_ticks;
     bool was_parked;
 
+    /* This belongs to slow/dropped.c. */
+    struct {
+        uint64_t call_start, switch_start, on_since;
+        _Atomic uint8_t tries; /* For so many events, it looks for calls that it lacks. */
+        bool is_chosen;
+    } search;
+
     /* These belong to stacks/fibers.c. */
     struct stack_mark top_mark, base_mark;
     uint32_t top_function;

@@ -7,12 +7,14 @@
 #include "fdr/base/hash.h"
 #include "fdr/base/scratch.h"
 #include "fdr/pool/blocks.h"
+#include "runtime/event/slow/dropped.h"
 #include "runtime/event/slow/untimed.h"
 #include "runtime/event/timing/fast.h"
 #include "runtime/event/timing/samples.h"
 #include "runtime/sites/choices.h"
 #include "runtime/sites/ids.h"
 #include "runtime/sites/modules.h"
+#include "runtime/sites/tails.h"
 #include "runtime/sites/toggles.h"
 
 #include <stdlib.h>
@@ -20,15 +22,18 @@
 #include <sys/param.h>
 
 #define MS(count) ((count) * (int64_t)NS_PER_MS)
+#define QUICKEST_REVIEW (MS(1) / 2)
 #define STEADY_REVIEW MS(4)
 #define IDLE_REVIEW MS(16)
 #define WINDOW MS(40)
 #define FIRST_RETRY MS(50)
 #define LAST_RETRY MS(1000)
+#define SEARCH_REST MS(50)
 #define CREDIT_SPAN MS(50)       /* Of CPU time, whose earnings can be saved up. */
 #define LEAST_ALARM (MS(1) / 10) /* Of cost, for which the review is woken early. */
 
-enum { FAILURES_TO_DROP = 3, UNTIMED_EVENT_PS = 3500, CALLERS_LOGGED = 4 };
+enum { SEARCH_PART = 4, SEARCH_DEBT_SPANS = 3, SEARCH_PAUSE_FACTOR = 50 };
+enum { FAILURES_TO_DROP = 3, UNTIMED_EVENT_PS = 4500, CALLERS_LOGGED = 4 };
 enum { PPM = 1000000, SAMPLES_TO_JUDGE = 48, DEBT_SPANS = 4, SWITCHES_LOGGED = 16 };
 /* Scattered events miss the caches and the branch predictor, and switching and saving cost too: in
  * real programs a call costs about twice what it does in a loop. */
@@ -57,7 +62,7 @@ static struct budget {
     uint32_t samples_read;
     int64_t window_start, window_base, window_samples, window_cost;
     int64_t stored_samples; /* Fewer than window_samples if the queue overflowed. */
-    int64_t next_retry;
+    int64_t next_retry, last_search;
     bool on_trial; /* Something has just been switched, and the next window judges that. */
     struct scratch functions;
     struct id_list sampled, throttled;
@@ -210,6 +215,11 @@ static int64_t window_allowance(void)
     return MAX(budget.window_base, budget.window_cost / ROUGH_SHARE) * budget.share_ppm / PPM;
 }
 
+static bool has_triggers(void)
+{
+    return process.trigger_ticks != UINT64_MAX;
+}
+
 static void throttle(uint32_t id)
 {
     struct function *function = function_of(id);
@@ -218,7 +228,8 @@ static void throttle(uint32_t id)
         function->failures = 0;
     function->retry_at = budget.now + MIN(FIRST_RETRY << function->failures, LAST_RETRY);
     function->failures += FIRST_RETRY << function->failures < LAST_RETRY;
-    if (function->failures >= FAILURES_TO_DROP)
+    /* A slow call may need it back. */
+    if (function->failures >= FAILURES_TO_DROP && !has_triggers())
         choices_drop(id);
     function->listed = function->listed || append(&budget.throttled, id);
     log_switch(id, false);
@@ -281,15 +292,14 @@ static bool is_due(const struct function *function)
 }
 
 /* Also switches off the exits that had to stay on for open calls. */
-static int retry_throttled(void *unused)
+static int retry_throttled(void *retries_all)
 {
-    (void)unused;
     uint32_t *ids = ids_in(&budget.throttled);
     size_t kept = 0;
     int count = 0;
     for (size_t i = 0; i < budget.throttled.count; i++) {
         struct function *function = function_of(ids[i]);
-        bool due = is_due(function);
+        bool due = retries_all || is_due(function);
         bool still_ours =
             id_tables->choices[ids[i]] & CHOICE_THROTTLED && choices_throttle(ids[i], !due);
         if (still_ours && due) {
@@ -312,6 +322,42 @@ static bool has_retry_due(void)
     return due || (budget.throttled.count && toggles_left_exits_on());
 }
 
+static int retry_all(void *unused)
+{
+    (void)unused;
+    tails_list_functions();
+    return retry_throttled(&(bool){true});
+}
+
+/* Once a watched call has taken a part of its time, everything goes on for a moment, so that the
+ * call shows where it is. If such calls are common, only those that take all of it are helped. */
+static int show_slow_calls(void)
+{
+    bool is_rare = budget.now - budget.last_search > SEARCH_REST;
+    if (!has_triggers() || !budget.throttled.count ||
+        budget.credit < -SEARCH_DEBT_SPANS * most_credit() ||
+        !dropped_choose_tracks(process.sink, is_rare ? SEARCH_PART : 1))
+        return 0;
+    uint64_t start = ticks_now();
+    int switched = modules_update(retry_all, NULL);
+    dropped_ask(start);
+    budget.last_search = budget.now;
+    /* Switching them off again will take as long. */
+    budget.credit -= (int64_t)fdr_clock_ns(&process.sink->clock, ticks_now() - start);
+    return switched;
+}
+
+static int64_t pause_after(int64_t cost)
+{
+    int64_t pause = cost ? STEADY_REVIEW : IDLE_REVIEW;
+    if (!has_triggers() || !budget.throttled.count)
+        return pause;
+    int64_t part = (int64_t)fdr_clock_ns(&process.sink->clock, process.trigger_ticks / SEARCH_PART);
+    /* With thousands of threads, looking at each takes a while. */
+    int64_t took = (int64_t)clock_ns(CLOCK_MONOTONIC) - budget.now;
+    return MIN(pause, MAX(MAX(part, QUICKEST_REVIEW), took * SEARCH_PAUSE_FACTOR));
+}
+
 uint64_t budget_review(void)
 {
     int64_t cpu_ns = process_cpu_ns(), cost = read_samples(), base = cpu_ns - budget.cpu_ns - cost;
@@ -322,10 +368,11 @@ uint64_t budget_review(void)
     budget.window_base += base;
     budget.window_cost += cost;
 
-    int switched = 0;
+    int switched = show_slow_calls();
     bool judged = budget.window_samples >= SAMPLES_TO_JUDGE,
          old = budget.now - budget.window_start > WINDOW;
-    if (judged && budget.window_cost > window_allowance() && (budget.credit < 0 || budget.on_trial))
+    if (switched <= 0 && judged && budget.window_cost > window_allowance() &&
+        (budget.credit < 0 || budget.on_trial))
         switched = modules_update(relieve_hottest, NULL);
     if (switched <= 0 && budget.now >= budget.next_retry && has_retry_due()) {
         budget.next_retry = budget.now + FIRST_RETRY;
@@ -341,5 +388,5 @@ uint64_t budget_review(void)
     }
     if (!set_alarm())
         return 0;
-    return (uint64_t)(cost ? STEADY_REVIEW : IDLE_REVIEW);
+    return (uint64_t)pause_after(cost);
 }

@@ -71,7 +71,7 @@ static void list_functions(struct module *module)
     }
 }
 
-static void list_all_functions(void)
+void tails_list_functions(void)
 {
     FOR_EACH_MODULE(module)
         list_functions(module);
@@ -119,7 +119,7 @@ static bool is_unbound(const struct module *module, struct live_jump jump)
 void tails_prepare(struct module *module, uint32_t function)
 {
     if (!module->has_targets)
-        list_all_functions();
+        tails_list_functions();
     const struct sled_function *entry = &module->map.functions[function];
     for (uint32_t i = 0; may_jump_to_library && i < entry->sled_count; i++) {
         struct live_jump jump = live_tail_jump(&module->code, entry->first_sled + i);
@@ -170,7 +170,7 @@ static void reach_from_all(uint8_t wanted, uint8_t barred)
         for (uint32_t id = module->library->first_id, end = id + module->map.function_count;
              id < end; id++) {
             if (id_tables->tails[id] & wanted && id_tables->choices[id] & CHOICE_ON) {
-                list_all_functions();
+                tails_list_functions();
                 reach_from(id, barred, &pending);
             }
         }

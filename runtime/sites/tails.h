@@ -26,4 +26,7 @@ void tails_prepare(struct module *module, uint32_t function);
 /* For a module that has been unloaded. */
 void tails_forget(const struct module *module);
 
+/* Lets targets_find() know every function. */
+void tails_list_functions(void);
+
 #endif

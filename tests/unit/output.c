@@ -52,6 +52,7 @@ static size_t file_count(void)
 {
     glob_t found = {0};
     glob("*", 0, NULL, &found);
+    glob(".[!.]*", GLOB_APPEND, NULL, &found);
     size_t count = found.gl_pathc;
     globfree(&found);
     return count;
@@ -104,6 +105,21 @@ START_TEST(a_log_that_is_being_written_is_left_alone)
     ck_assert(!output_in_use(reader));
 }
 
+START_TEST(writers_that_are_killed_leave_one_draft_at_most)
+{
+    struct output_draft running, killed;
+    ck_assert_int_eq(output_draft(&running, "log"), 0);
+    with_letter(running.fd, 'a');
+    for (int restart = 0; restart < 5; restart++) {
+        ck_assert_int_eq(output_draft(&killed, "log"), 0);
+        close(with_letter(killed.fd, 'b'));
+    }
+    ck_assert_int_eq(file_count(), 2);
+    ck_assert_int_eq(publish("log", 'c', 0, true), 0);
+    ck_assert_int_eq(output_publish(&running, 0, true), 0);
+    ck_assert(letter_in("log") == 'a' && file_count() == 1);
+}
+
 START_TEST(a_failed_draft_leaves_nothing)
 {
     close(with_letter(output_create("log"), 'a'));
@@ -153,6 +169,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_log_is_private_and_keeps_the_one_before);
     tcase_add_test(tests, an_empty_log_does_not_displace_the_old_one);
     tcase_add_test(tests, a_log_that_is_being_written_is_left_alone);
+    tcase_add_test(tests, writers_that_are_killed_leave_one_draft_at_most);
     tcase_add_test(tests, a_failed_draft_leaves_nothing);
     tcase_add_test(tests, links_are_not_followed);
     tcase_add_test(tests, what_is_no_file_is_refused_and_stays);

@@ -45,3 +45,5 @@ _Static_assert(RECORD_ID_SHIFT == 32 - FDR_ID_BITS && RECORD_EXIT == FDR_EXIT <<
 _Static_assert(LEAN_RECORDED == ID_RECORDED && LEAN_VALUES == ID_VALUES &&
                    LEAN_UNTIMED == ID_UNTIMED,
                "an id's flags");
+_Static_assert(ARRIVAL_BIT == FRAME_AWAITED && ARRIVAL_MASK == (FRAME_AWAITED | (ID_LIMIT - 1)),
+               "the frame of a tail call's target");

@@ -28,6 +28,10 @@
 #define FRAME_ID 16 /* Its scope follows, and one store sets both. */
 #define FRAME_SIZE 32
 
+/* In its id. */
+#define ARRIVAL_BIT 0x20000000
+#define ARRIVAL_MASK 0x203fffff
+
 #define PROCESS_EPOCH 0
 #define PROCESS_IDS 8
 #define PROCESS_LEAST_NOTABLE 16

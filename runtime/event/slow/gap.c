@@ -5,7 +5,6 @@
 #include "runtime/event/slow/shadow.h"
 #include "runtime/event/slow/untimed.h"
 #include "runtime/event/timing/fast.h"
-#include "runtime/event/timing/waits.h"
 
 #include <sys/param.h>
 
@@ -35,14 +34,28 @@ void gap_configure(struct sink *sink, const struct options *options)
     };
 }
 
-static void write_waits(struct track *track, const struct waits *waits, uint64_t now)
+/* Where in the gap a wait lay is not known, so each part gets its share. */
+void gap_write(struct track *track, struct gap *gap, uint64_t until)
 {
+    struct waits part = gap->waits;
+    if (until < gap->end) {
+        part.preempted = scale(part.preempted, until - gap->start, gap->end - gap->start);
+        part.blocked = scale(part.blocked, until - gap->start, gap->end - gap->start);
+        part.faults = part.major_faults = 0;
+        gap->waits.preempted -= part.preempted;
+        gap->waits.blocked -= part.blocked;
+    }
     struct step step;
-    if (!segment_reserve(track, WAITS_ROOM, &step))
-        return;
-    step_set_clock(&step, now);
-    step_write_waits(&step, waits);
-    step_publish(&step);
+    /* So that a new segment starts before the gap, and not after it. */
+    track->exit_ticks = gap->start;
+    if (gap->start && track_depth(track) && !waits_are_none(&part) &&
+        segment_reserve(track, WAITS_ROOM, &step)) {
+        step_set_clock(&step, until);
+        step_write_waits(&step, &part);
+        step_publish(&step);
+    }
+    track->exit_ticks = 0;
+    gap->start = until;
 }
 
 static struct waits measure(struct track *track, uint64_t last, uint64_t now)
@@ -62,11 +75,9 @@ static struct waits time_parked(const struct track *track, uint64_t last, uint64
     return (struct waits){.blocked = length, .blocks = counts};
 }
 
-static void note(struct track *track, uint32_t id, uint64_t now)
+static struct waits find_waits(struct track *track, uint32_t id, uint64_t last, uint64_t now)
 {
-    uint64_t last = track_last_ticks(track), quiet_since = MAX(last, track->slow_path_end);
-    if (now <= waits_deadline(track, last))
-        return;
+    uint64_t quiet_since = MAX(last, track->slow_path_end);
     bool was_parked = track->was_parked;
     track->was_parked = false;
     struct waits waits = {0};
@@ -81,17 +92,24 @@ static void note(struct track *track, uint32_t id, uint64_t now)
         fast_review_open_calls(track, PEEK(track->frames) + track_depth(track), now,
                                waits.preempted);
     }
-    if (last && track_depth(track) && !waits_are_none(&waits))
-        write_waits(track, &waits, now);
+    return waits;
 }
 
-void gap_note(struct track *track, uint32_t id, uint64_t now)
+struct gap gap_measure(struct track *track, uint32_t id, uint64_t now)
 {
-    /* So that a new segment starts before the gap, and not after it. */
     track->exit_ticks = track_last_ticks(track);
     shadow_settle(track);
-    note(track, id, now);
     track->exit_ticks = 0;
+    struct gap gap = {.start = track_last_ticks(track), .end = now};
+    if (now > waits_deadline(track, gap.start))
+        gap.waits = find_waits(track, id, gap.start, now);
+    return gap;
+}
+
+static void note_until(struct track *track, uint64_t now)
+{
+    struct gap gap = gap_measure(track, 0, now);
+    gap_write(track, &gap, now);
 }
 
 void gap_end_slow_path(struct track *track, uint64_t start)
@@ -118,7 +136,7 @@ void gap_note_running(struct track *track)
     struct step step;
     if (!is_ready_for_notes(track) || !PEEK(track->sink)->limits.measures_waits)
         return;
-    gap_note(track, 0, ticks_now());
+    note_until(track, ticks_now());
     if (!segment_reserve(track, 2 * FDR_METADATA_SIZE, &step))
         return;
     step_write_note(&step, FDR_NOTE_NONE, 0);
@@ -130,7 +148,7 @@ void gap_before_parking(struct track *track)
 {
     spin_take(&track->lock);
     if (process.sink && track->epoch == process.sink->epoch && is_ready_for_notes(track)) {
-        gap_note(track, 0, track->parked_ticks = ticks_now());
+        note_until(track, track->parked_ticks = ticks_now());
         track->was_parked = true;
         track_forbid_lean(track);
     }

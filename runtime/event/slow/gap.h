@@ -2,16 +2,24 @@
 #ifndef RUNTIME_EVENT_SLOW_GAP_H
 #define RUNTIME_EVENT_SLOW_GAP_H
 
-#include "runtime/event/track.h"
+#include "runtime/event/timing/waits.h"
+
+struct gap {
+    uint64_t start, end;
+    struct waits waits;
+};
 
 /* Sets the sink's limits, before it is published. */
 void gap_configure(struct sink *sink, const struct options *options);
 
-/* Context for these three: with the track locked. */
+/* Context for these four: with the track locked. */
 
-/* Does shadow_settle(), and notes what the thread did from the track's last record until `now`,
+/* Does shadow_settle(), and finds what the thread did from the track's last record until `now`,
  * when it has an event of function `id`, or 0. */
-void gap_note(struct track *track, uint32_t id, uint64_t now);
+struct gap gap_measure(struct track *track, uint32_t id, uint64_t now);
+
+/* Notes the gap's part up to that time, and keeps the rest. */
+void gap_write(struct track *track, struct gap *gap, uint64_t until);
 
 /* The event that came at `start` is written. */
 void gap_end_slow_path(struct track *track, uint64_t start);

@@ -1,6 +1,7 @@
 #include "runtime/event/slow/slow.h"
 
 #include "fdr/pool/recorder.h"
+#include "runtime/event/slow/dropped.h"
 #include "runtime/event/slow/gap.h"
 #include "runtime/event/slow/open_calls.h"
 #include "runtime/event/slow/segment.h"
@@ -281,7 +282,10 @@ bool record_on_track(struct track *track, const struct event *event)
         segment_check_clock(track);
         uint64_t now = ticks_now();
         open_calls_take(track);
-        gap_note(track, event->id, now);
+        uint32_t function = event->kind <= EVENT_TAIL ? event->id : 0;
+        struct gap gap = gap_measure(track, function, now);
+        dropped_search(track, function, event->frame, ends_a_call, &gap);
+        gap_write(track, &gap, now);
         track->exit_ticks = ends_a_call ? now : 0;
         perform(track, event);
         track->exit_ticks = 0;

@@ -69,6 +69,7 @@ static enum callers_end step(struct callers *walk, uintptr_t lowest)
     if (!is_known(walk, rules.return_register))
         return CALLERS_UNKNOWN;
     set_register(walk, __builtin_dwarf_sp_column(), walk->frame = frame);
+    walk->function = rules.function;
     walk->code = walk->registers[rules.return_register] & CODE_BITS;
     return CALLERS_GO_ON;
 }

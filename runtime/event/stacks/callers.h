@@ -16,7 +16,8 @@ enum callers_end {
 };
 
 struct callers {
-    uintptr_t frame; /* The address of the last frame found. */
+    uintptr_t frame;    /* The address of the last frame found. */
+    uintptr_t function; /* Where its code starts. */
     enum callers_end end;
 
     uintptr_t code, registers[REGISTER_COUNT];

@@ -288,10 +288,12 @@ enum rules_result frame_rules_at(uintptr_t code, const void **checked, struct fr
             return RULES_UNKNOWN;
         gap_start = machine.code + take_fixed(&cursor, 4);
         skip_block(&cursor);
-        if (code < gap_start)
-            return run_common(&machine, open_entry(common)) && run_until(&machine, cursor, code)
-                       ? RULES_FOUND
-                       : RULES_UNKNOWN;
+        if (code < gap_start) {
+            bool known =
+                run_common(&machine, open_entry(common)) && run_until(&machine, cursor, code);
+            rules->function = origin + table->rows[after - 1].code;
+            return known ? RULES_FOUND : RULES_UNKNOWN;
+        }
     }
     uintptr_t gap_end = after < table->count ? origin + table->rows[after].code : file->end;
     return gap_end - gap_start <= STUB_MAX ? RULES_IN_STUB : RULES_UNKNOWN;

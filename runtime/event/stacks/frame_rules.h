@@ -17,6 +17,7 @@ struct register_rule {
 struct frame_rules {
     uint64_t base_register, return_register;
     int64_t offset;
+    uintptr_t function; /* Where its code starts. */
     struct register_rule registers[REGISTER_COUNT];
 };
 

@@ -17,7 +17,8 @@ bool gap_settle(struct track *track, struct pool_segment *segment, uint64_t now)
 {
     struct step step = {.track = track, .segment = segment};
     uint64_t last = segment->last_ticks;
-    if (track->proved_short || segment == track_stub(track) || now < last)
+    if (track->proved_short || PEEK(track->search.tries) || segment == track_stub(track) ||
+        now < last)
         return false;
     if (now <= (track->deadline = waits_deadline(track, last))) {
         lean_allow(track, segment);

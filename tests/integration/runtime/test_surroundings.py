@@ -86,8 +86,10 @@ def test_messages_stay_out_of_a_file_that_took_descriptor_two(build, native):
 @pytest.mark.full
 def test_a_container_that_restarts_with_the_same_pid_keeps_its_logs(build, native):
     command = build(native, SOURCE).command("dies", how="env", options="ring=1M")
+    # The container's end kills the recorder too, so it lasts until the log is written.
+    script = f'"$@"; while [ -e .{LOG}.ring ]; do sleep 0.01; done'
     for _ in range(3):
-        run("unshare", "-rpf", "sh", "-c", 'sleep 0.02; "$@"; true', "sh", *command)
+        run("unshare", "-rpf", "sh", "-c", script, "sh", *command)
     assert logs("luge*") == [Path(LOG), Path(f"{LOG}.crash-1"), Path(f"{LOG}.old")]
 
 

@@ -17,7 +17,8 @@
 
 /* These two get the event's key in x7, and the top frame's in x16. */
 .macro match_entry otherwise
-    sub x16, x16, x7
+    subs x16, x16, x7
+    b.eq .Larrival
     sub x16, x16, 1
     ldr x5, [x0, TRACK_NEAR]
     cmp x16, x5
@@ -132,6 +133,7 @@
 .ifc \kind, exit
     str wzr, [x3, FRAME_ID]
 .endif
+.Ldone_\kind:
     str wzr, [x4, SELF_LEVEL]
     lean_registers ldp
     ldp x0, x1, [sp]
@@ -139,6 +141,18 @@
     .cfi_adjust_cfa_offset -SAVED_BYTES
     ret
     .cfi_adjust_cfa_offset SAVED_BYTES
+.ifc \kind, entry
+.Larrival: /* As in frame_take_arrival(). */
+    ldr w5, [x30, SLED_ID]
+    ldr w7, [x3, FRAME_ID]
+    eor w7, w7, ARRIVAL_BIT
+    eor w5, w5, w7
+    ldr w16, =ARRIVAL_MASK
+    tst w5, w16
+    b.ne .Lleave_entry
+    str w7, [x3, FRAME_ID]
+    b .Ldone_entry
+.endif
 .Lunclaim_\kind:
 .ifc \kind, entry
     str wzr, [x3, FRAME_SIZE + FRAME_ID]

@@ -1,17 +1,14 @@
 /* The step of step.h, for the usual entry or exit; lean.h says which those are. Any other event
- * goes on after the macro, with nothing changed. trampolines.S includes this.
+ * goes on after lean_step, with nothing changed. trampolines.S includes this.
  *
  * rcx holds the place of `self`, rdi the track, r8 its segment, rsi the progress, r9 the top frame,
  * and rax the event's key, then its id, then its record. */
 
 #define LEAN_SAVED 48
 
-.macro save_lean_registers
-    push_each rax, rcx, rsi, rdi, r8, r9
-.endm
-
+/* The first three are saved by lean_begin. */
 .macro restore_lean_registers
-    pop_each r9, r8, rdi, rsi, rcx, rax
+    pop_each r9, r8, rsi, rdi, rcx, rax
 .endm
 
 .macro load_id
@@ -31,7 +28,7 @@
     not %rax
     add FRAME_KEY(%r9), %rax
     cmp TRACK_NEAR(%rdi), %rax
-    jae \otherwise
+    jae .Lnot_near
     movq $0, TRACK_UNRECORDED_BELOW(%rdi)
     mov SEGMENT_LAST_TICKS(%r8), %rax
     mov %rax, FRAME_SIZE + FRAME_START(%r9)
@@ -131,29 +128,36 @@
     pop_each rdx
 .endm
 
+/* Saves three registers, and finds the track and the key. */
+.macro lean_begin
+    push_each rax, rcx, rdi
+    mov self@gottpoff(%rip), %rcx
+    mov %fs:SELF_TRACK(%rcx), %rdi
+    lea 24 + 16(%rsp), %rax
+    sub TRACK_STACK_TOP(%rdi), %rax
+.endm
+
+/* Comes after lean_begin, and undoes it. */
 .macro lean_step kind
     cmpb $0, process + PROCESS_IS_LEAN(%rip)
     je .Lin_c_\kind
-    save_lean_registers
-    mov self@gottpoff(%rip), %rcx
+    push_each rsi, r8, r9
     cmpl $0, %fs:SELF_LEVEL(%rcx)
     jne .Lrestore_\kind
     movl $1, %fs:SELF_LEVEL(%rcx)
     mov %fs:SELF_PROGRESS(%rcx), %rsi
-    mov %fs:SELF_TRACK(%rcx), %rdi
+    mov process + PROCESS_EPOCH(%rip), %r9
+    mov %esi, %r8d
+    and $END_MASK, %r8d
+    cmp TRACK_LEAN_END(%rdi), %r8d
+    jae .Lleave_\kind
+    mov (%r9), %r9d
+    cmp TRACK_EPOCH(%rdi), %r9d
+    jne .Lleave_\kind
     mov %fs:SELF_SEGMENT(%rcx), %r8
     mov %rsi, %r9
     shr $TOP_SHIFT, %r9
     add %fs:SELF_FRAMES(%rcx), %r9
-    load_end eax
-    cmp TRACK_LEAN_END(%rdi), %eax
-    jae .Lleave_\kind
-    mov process + PROCESS_EPOCH(%rip), %rax
-    mov (%rax), %eax
-    cmp TRACK_EPOCH(%rdi), %eax
-    jne .Lleave_\kind
-    lea LEAN_SAVED + 16(%rsp), %rax
-    sub TRACK_STACK_TOP(%rdi), %rax
     match_\kind .Lleave_\kind
     mov process + PROCESS_IDS(%rip), %rdi
     testb $LEAN_UNTIMED, (%rdi, %rax, 2)
@@ -168,6 +172,18 @@
 .Ltimed_\kind:
     timed_record \kind, .Lunclaim_\kind
     commit \kind, .Lfrozen_\kind, .Ltimed_done_\kind
+.ifc \kind, entry
+.Lnot_near: /* As in frame_take_arrival(). */
+    inc %rax
+    jnz .Lleave_entry
+    load_id
+    xor FRAME_ID(%r9), %eax
+    and $ARRIVAL_MASK, %eax
+    cmp $ARRIVAL_BIT, %eax
+    jne .Lleave_entry
+    xor %eax, FRAME_ID(%r9)
+    jmp .Ldone_entry
+.endif
 .Lfrozen_\kind: /* As in step_commit(). */
     cmp SEGMENT_FINAL(%r8), %rsi
     je .Ldone_\kind
@@ -178,7 +194,7 @@
 .Lleave_\kind:
     movl $0, %fs:SELF_LEVEL(%rcx)
 .Lrestore_\kind:
-    restore_lean_registers
-    .p2align 4
+    pop_each r9, r8, rsi
 .Lin_c_\kind:
+    pop_each rdi, rcx, rax
 .endm

@@ -43,17 +43,8 @@
 .endr
 .endm
 
-.macro save_scratch_registers
-    push_each rax, rcx
-.endm
-
-.macro save_other_registers
-    push_each rdx, rsi, rdi, r8, r9, r10, r11
-.endm
-
 .macro save_registers
-    save_scratch_registers
-    save_other_registers
+    push_each rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
 .endm
 
 .macro restore_registers
@@ -78,26 +69,26 @@
 #include "runtime/event/arch/x86_64/lean_step.S"
 
 /* The hooks use no vector register, so the stack's alignment does not matter to them. An exit that
- * skip_deeper_exits() has ruled out turns back after two pushes. */
+ * skip_deeper_exits() has ruled out turns back after three pushes. */
 .macro trampoline name, hook, type
 function \name
-.if \type == TYPE_ENTRY
-    lean_step entry
-.elseif \type == TYPE_EXIT
-    lean_step exit
+.if \type != TYPE_ARGUMENT
+    lean_begin
 .endif
-    save_scratch_registers
 .if \type == TYPE_EXIT || \type == TYPE_TAIL
-    mov self@gottpoff(%rip), %rax
-    mov %fs:SELF_TRACK(%rax), %rax
-    lea 16 + 16(%rsp), %rcx
-    sub TRACK_STACK_TOP(%rax), %rcx
-    cmp TRACK_UNRECORDED_BELOW(%rax), %rcx
+    cmp TRACK_UNRECORDED_BELOW(%rdi), %rax
     jb .Lunrecorded_\name
     .cfi_remember_state
 .endif
 .Lwanted_\name:
-    save_other_registers
+.if \type == TYPE_ENTRY
+    lean_step entry
+.elseif \type == TYPE_EXIT
+    lean_step exit
+.elseif \type == TYPE_TAIL
+    pop_each rdi, rcx, rax
+.endif
+    save_registers
 .if \type == TYPE_ARGUMENT
     mov %rdi, %rdx
 .endif
@@ -139,7 +130,7 @@ function \name
 .Lunrecorded_\name:
     cmpb $0, process + PROCESS_DIVERTED(%rip)
     jne .Lwanted_\name
-    pop_each rcx, rax
+    pop_each rdi, rcx, rax
     ret
 .endif
 end \name
