@@ -123,6 +123,7 @@ static void forget_sink(struct track *track)
     track->level = track->scopes = track->lost_calls = track->logged_depth = 0;
     track->finished_ticks = track->other_stack_size = track->fired_since = track->owed_ticks = 0;
     track->starved = track->may_be_in_step = track->was_parked = false;
+    track->deferred = (struct waits){0};
     track->proved_short = track->search.tries = 0;
     track->fast = NULL;
 }

@@ -65,6 +65,12 @@ struct stack_mark {
 
 TAILQ_HEAD(track_list, track);
 
+/* What happened in a gap. Times are ticks. */
+struct waits {
+    uint64_t preempted, blocked;
+    uint32_t preemptions, blocks, faults, major_faults;
+};
+
 /* Tracks are reused and never unmapped, so any thread may look at any. */
 struct track {
     /* What the hot path uses. Only the slow path changes the first three. */
@@ -122,6 +128,8 @@ struct track {
     uint32_t earlier_pages, pages_counted; /* See track_pages_written(). */
     uint64_t slow_path_end, reviewed_until;
     uint64_t excused_until; /* Calls that were open then are long through no fault of theirs. */
+    struct waits deferred;  /* Under `min-duration`: measured, and not yet noted. */
+    uint64_t deferred_until;
     uint64_t parked_ticks;
     bool was_parked;
 

@@ -60,6 +60,7 @@ static struct budget {
     int64_t share_ppm, timed_ns, untimed_ns; /* What a sample stands for. */
     int64_t credit, cpu_ns, now;
     uint32_t samples_read;
+    uint32_t samples_per_charged; /* Lately; the others were of pinned functions. */
     int64_t window_start, window_base, window_samples, window_cost;
     int64_t stored_samples; /* Fewer than window_samples if the queue overflowed. */
     int64_t next_retry, last_search;
@@ -127,7 +128,7 @@ static void log_switch(uint32_t id, bool on)
 static bool set_alarm(void)
 {
     int64_t count = budget.on_trial ? 0 : MAX(budget.credit, LEAST_ALARM) / budget.timed_ns;
-    count = MAX(count, SAMPLES_TO_JUDGE);
+    count = MAX(count, SAMPLES_TO_JUDGE) * MAX(budget.samples_per_charged, 1);
     samples.alarm = budget.samples_read + (uint32_t)count;
     return samples.count - budget.samples_read <= count;
 }
@@ -171,27 +172,36 @@ static void note_caller(struct function *function, uint32_t caller)
     *place = caller;
 }
 
+/* What pinned functions cost is the user's choice, and the others do not pay for it. */
+static bool is_pinned(uint32_t id)
+{
+    return id_tables->choices[id] & (CHOICE_PINNED | CHOICE_BROUGHT);
+}
+
 /* Returns what the calls that they stand for have cost. */
 static int64_t read_samples(void)
 {
     uint32_t count = samples.count - budget.samples_read, stored = MIN(count, SAMPLE_SLOTS);
-    uint32_t end = ids_end();
+    uint32_t end = ids_end(), charged = 0;
     int64_t cost = 0;
     budget.samples_read += count;
-    budget.window_samples += count;
     if (!count || !scratch_reserve(&budget.functions, end * sizeof(struct function)))
-        return count * budget.timed_ns;
+        return 0;
     for (uint32_t back = 1; back <= stored; back++) {
         union sample sample = {PEEK(samples.slots[(budget.samples_read - back) % SAMPLE_SLOTS])};
         uint32_t id = sample.id;
-        cost += sample.is_untimed ? budget.untimed_ns : budget.timed_ns;
-        if (!id || id >= end || !(function_of(id)->samples || append(&budget.sampled, id)))
+        if (!id || id >= end || is_pinned(id) ||
+            !(function_of(id)->samples || append(&budget.sampled, id)))
             continue;
+        charged++;
+        cost += sample.is_untimed ? budget.untimed_ns : budget.timed_ns;
         function_of(id)->samples++;
         if (sample.caller && sample.caller != id)
             note_caller(function_of(id), sample.caller);
     }
-    budget.stored_samples += stored;
+    budget.stored_samples += charged;
+    budget.window_samples += (int64_t)charged * count / stored;
+    budget.samples_per_charged = MIN(stored / MAX(charged, 1), SAMPLES_TO_JUDGE);
     return cost * count / stored;
 }
 
@@ -256,12 +266,9 @@ static int relieve_hottest(void *unused)
     (void)unused;
     uint32_t *ids = ids_in(&budget.sampled);
     qsort(ids, budget.sampled.count, sizeof *ids, most_sampled_first);
-    /* What pinned functions cost is the user's choice, and the others do not pay for it. */
-    for (size_t i = 0; i < budget.sampled.count; i++) {
-        uint8_t choice = id_tables->choices[ids[i]];
-        if (choice & (CHOICE_PINNED | CHOICE_BROUGHT) || !choice_is_on(choice))
+    for (size_t i = 0; i < budget.sampled.count; i++)
+        if (!choice_is_on(id_tables->choices[ids[i]]))
             function_of(ids[i])->samples = 0;
-    }
     int count = 0;
     int64_t remaining = total_cost(true);
     int64_t goal = MAX(window_allowance() * budget.stored_samples / budget.window_samples,

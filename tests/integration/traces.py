@@ -58,9 +58,10 @@ class Trace:
         self.json = json.loads(result.stdout.decode(), parse_constant=refuse_constant)
         self.other = self.json["otherData"]
         assert self.other["damaged_bytes"] == self.other["unmatched_exits"] == 0, self.warnings
+        self.waits = [e for e in self.json["traceEvents"] if e.get("cat") == "wait" and "args" in e]
         self.threads = defaultdict(list)
         for e in self.json["traceEvents"]:
-            if e["ph"] != "M":
+            if e["ph"] != "M" and e.get("cat") != "wait":
                 start = round(e["ts"] * 1000)
                 end = start + round(e.get("dur", 0) * 1000)
                 event = Event(e["ph"], e["name"], e["pid"], e["tid"], start, end, e.get("args", {}))

@@ -10,7 +10,7 @@
 
 /* Asking the kernel takes about half a microsecond. Under `min-duration` records are rare, so that
  * happens after each gap's bound. */
-enum { GAP_NS = 20000, FILTERED_GAP_NS = 50000, PERIOD_NS = 1000000 };
+enum { GAP_NS = 20000, FILTERED_GAP_NS = 50000, FILTERED_GAP_PART = 32, PERIOD_NS = 1000000 };
 enum { BRIEF_NS = 1000, STALL_NS = 100000 };
 
 void gap_configure(struct sink *sink, const struct options *options)
@@ -21,7 +21,7 @@ void gap_configure(struct sink *sink, const struct options *options)
     if ((options->fast || options->budget_ppm) && !least_ns)
         untimed_open(sink);
     uint64_t gap_ns = options->no_waits ? (sink->fast ? STALL_NS : 0)
-                      : least_ns        ? MAX(least_ns, FILTERED_GAP_NS)
+                      : least_ns        ? MAX(least_ns / FILTERED_GAP_PART, FILTERED_GAP_NS)
                                         : GAP_NS;
     sink->limits = (struct timing_limits){
         .gap = fdr_clock_ticks(clock, gap_ns),

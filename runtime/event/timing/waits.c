@@ -10,6 +10,7 @@ enum {
     NOISE_PART = 10,      /* Less waiting than this part of a gap's bound is the clocks' noise. */
     FAULTS_GAPS = 8,      /* After a gap of so many bounds, faults are counted at once. */
     TURN_PERIODS = 4,     /* About how long the scheduler keeps a thread waiting for its turn. */
+    DEFERRED_PART = 32,   /* Of `min-duration`. */
     UNPLACED_PART = 32,   /* If this much of the time is in waits too short to see, look closer, */
     CLOSER_LOOKS_MAX = 3, /* by halving the bound up to so many times. */
 };
@@ -83,8 +84,8 @@ static void adjust_closeness(struct thread_usage *usage, uint64_t unplaced, uint
         usage->closer_looks -= usage->closer_looks > 0;
 }
 
-bool waits_measure(struct track *track, struct thread_usage *usage, uint64_t last, uint64_t now,
-                   struct waits *waits)
+static bool measure(struct track *track, struct thread_usage *usage, uint64_t last, uint64_t now,
+                    struct waits *waits)
 {
     const struct sink *sink = PEEK(track->sink);
     const struct timing_limits *limits = &sink->limits;
@@ -113,23 +114,55 @@ bool waits_measure(struct track *track, struct thread_usage *usage, uint64_t las
     struct usage_counts before = usage->counts, counts = usage->counts = reading.counts;
     uint32_t faults = counts.faults - before.faults, own_faults = take_own_faults(track);
     usage->counted_ticks = now;
-    /* A note would keep the calls around it from being dropped as too short. */
-    if (is_first || gap < sink->min_ticks)
+    if (is_first)
         return true;
     waits->faults = faults - MIN(own_faults, faults);
-    waits->major_faults = counts.major_faults - before.major_faults;
     if (off) {
         waits->blocks = counts.blocks - before.blocks;
         waits->preemptions = counts.preemptions - before.preemptions;
+        /* Those of a fresh ring read no disk, and never block. */
+        waits->major_faults = MIN(counts.major_faults - before.major_faults, waits->blocks);
     }
     /* More than the gap can hold was spent in shorter ones before it. */
-    uint64_t placed = gap < gap_bound(sink, usage) ? 0 : MIN(off, gap);
+    uint64_t placed = sink->min_ticks ? off : gap < gap_bound(sink, usage) ? 0 : MIN(off, gap);
     if (!sink->min_ticks && (is_periodic || off > placed))
         adjust_closeness(usage, waits->blocks | waits->preemptions ? off - placed : 0, span);
     if (!placed)
         waits->blocks = waits->preemptions = 0;
     divide(limits, placed, waits);
     return true;
+}
+
+/* A note would keep the calls around it from being dropped as too short. So under `min-duration`
+ * waits add up until the innermost call is sure to stay, and they are worth a note. */
+static void defer(struct track *track, uint64_t last, uint64_t now, struct waits *waits)
+{
+    uint64_t least = PEEK(track->sink)->min_ticks;
+    struct waits *sum = &track->deferred;
+    bool stays = now - PEEK(track->frames)[track_depth(track)].start >= least;
+    /* Those from before a record that stays have no place left. */
+    if (stays && track->deferred_until <= last)
+        *sum = (struct waits){0};
+    if (!waits_are_none(waits))
+        track->deferred_until = now;
+    *sum = (struct waits){
+        sum->preempted + waits->preempted,     sum->blocked + waits->blocked,
+        sum->preemptions + waits->preemptions, sum->blocks + waits->blocks,
+        sum->faults + waits->faults,           sum->major_faults + waits->major_faults};
+    *waits = (struct waits){0};
+    if (stays && (sum->preempted + sum->blocked >= least / DEFERRED_PART || now - last >= least)) {
+        *waits = *sum;
+        *sum = (struct waits){0};
+    }
+}
+
+bool waits_measure(struct track *track, struct thread_usage *usage, uint64_t last, uint64_t now,
+                   struct waits *waits)
+{
+    bool is_measured = measure(track, usage, last, now, waits);
+    if (PEEK(track->sink)->min_ticks)
+        defer(track, last, now, waits);
+    return is_measured;
 }
 
 static void write_note(struct step *step, enum fdr_note note, uint64_t length, uint32_t count)

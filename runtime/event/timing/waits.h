@@ -7,12 +7,6 @@
 
 enum { WAITS_ROOM = 4 * FDR_METADATA_SIZE };
 
-/* What happened in a gap. Times are ticks. */
-struct waits {
-    uint64_t preempted, blocked;
-    uint32_t preemptions, blocks, faults, major_faults;
-};
-
 /* The time of the track's last record, or 0. */
 static inline uint64_t track_last_ticks(struct track *track)
 {
