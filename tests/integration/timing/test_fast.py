@@ -43,7 +43,9 @@ def test_counts_and_nesting_stay_exact(build, port):
     build(port, SOURCE, tail_calls=True).run("rounds", 1000, how="record", options="fast=1")
     assert stacks() == stacks_of_rounds(2000)
     found = rows()
-    assert found["leaf"]["estimated_calls"] and not found["round_of_calls"]["estimated_calls"]
+    assert not found["round_of_calls"]["estimated_calls"]
+    # Under an emulator, a call may never be short enough.
+    assert found["leaf"]["estimated_calls"] or port.emulated
 
 
 def test_signals_lose_and_repeat_nothing(program):
