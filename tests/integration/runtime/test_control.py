@@ -1,5 +1,6 @@
 """luge on, off, snapshot and status, and the hunt that they are for."""
 
+import contextlib
 import os
 import random
 import re
@@ -119,7 +120,10 @@ def test_mistakes_get_a_message_with_the_mend(obedient):
 
 def listening_socket(pid):
     """The type and the address of the one socket that this process's recorder listens on."""
-    owned = {os.readlink(path) for path in Path(f"/proc/{recorder_of(pid)}/fd").iterdir()}
+    owned = set()
+    for path in Path(f"/proc/{recorder_of(pid)}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # It has closed that one since.
+            owned.add(os.readlink(path))
     rows = [line.split() for line in Path("/proc/net/unix").read_text().splitlines()[1:]]
     (row,) = [row for row in rows if f"socket:[{row[6]}]" in owned and int(row[3], 16)]
     return int(row[4], 16), re.sub("^@", "\0", row[7])
