@@ -53,11 +53,18 @@ struct attach_edit {
     uint8_t bytes[EDIT_SIZE_MAX];
 };
 
+/* What the kernel had counted for a thread when it was stopped. All zero if that is unknown. */
+struct attach_usage {
+    uint64_t cpu_ns;
+    uint32_t blocks, preemptions, faults, major_faults;
+};
+
 /* A call that is open. Those of a thread stand together, the outermost first. A tid of 0 ends the
  * list. */
 struct attach_frame {
     uint64_t address; /* Within its function. */
     uint64_t frame;   /* The caller's stack pointer. */
+    struct attach_usage usage;
     int32_t tid;
     /* For libluge's own use. */
     uint32_t id;

@@ -55,17 +55,36 @@ static void make_edits(uint64_t address, uint64_t count)
     free(edits);
 }
 
+/* The stop itself is left to count as the first of the thread's waits. */
+static struct attach_usage usage_of(pid_t tid)
+{
+    enum { FAULTS_FIELD = 10, MAJOR_FAULTS_FIELD = 12 };
+    struct attach_usage usage = {.cpu_ns =
+                                     strtoull(process_file(tid, "schedstat").start, NULL, 10)};
+    struct bytes file = process_file(tid, "status");
+    usage.blocks = (uint32_t)strtoull(process_field(file, "voluntary_ctxt_switches"), NULL, 10) - 1;
+    usage.preemptions =
+        (uint32_t)strtoull(process_field(file, "nonvoluntary_ctxt_switches"), NULL, 10);
+    file = process_file(tid, "stat");
+    usage.faults = (uint32_t)process_stat_field(file, FAULTS_FIELD);
+    usage.major_faults = (uint32_t)process_stat_field(file, MAJOR_FAULTS_FIELD);
+    return usage;
+}
+
 /* A frame's place is its caller's stack pointer. One that was interrupted may not have passed its
  * entry yet, or may have passed its exit; so may one that has called a trampoline of Luge's. */
 static void add_open_calls(struct text *list, const struct thread *thread, pid_t inner_tid)
 {
     struct stack stack = stack_unwind(thread);
+    struct attach_usage usage = usage_of(thread->tid);
     for (size_t i = stack.count; i-- > 2;) {
         const struct stack_frame *frame = &stack.frames[i - 1], *callee = frame - 1;
         if (callee->module && callee->module->kind == MODULE_LUGE)
             break;
-        struct attach_frame call = {
-            .address = frame->pc - 1, .frame = stack.frames[i].sp, .tid = inner_tid};
+        struct attach_frame call = {.address = frame->pc - 1,
+                                    .frame = stack.frames[i].sp,
+                                    .usage = usage,
+                                    .tid = inner_tid};
         if (!frame->is_interrupted && stack_is_threads_own(thread, frame->sp))
             text_add(list, &call, sizeof call);
     }

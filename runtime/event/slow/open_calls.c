@@ -40,6 +40,18 @@ static void take(struct track *track, struct attach_frame *call)
     track->exit_ticks = 0;
 }
 
+/* Or the wait in which the thread was found would count as running. */
+static void measure_waits_from_start(struct track *track, const struct attach_usage *then)
+{
+    if (then->cpu_ns)
+        self.usage = (struct thread_usage){
+            .ticks = start_ticks,
+            .counted_ticks = start_ticks,
+            .cpu_ns = then->cpu_ns,
+            .counts = {then->blocks, then->preemptions, then->faults, then->major_faults},
+            .epoch = PEEK(track->sink)->epoch};
+}
+
 void open_calls_take(struct track *track)
 {
     struct attach_frame *call = process.open_calls;
@@ -47,6 +59,8 @@ void open_calls_take(struct track *track)
         return;
     while (call->tid && call->tid != track->identity.tid)
         call++;
+    if (call->tid && !call->is_taken)
+        measure_waits_from_start(track, &call->usage);
     if (call->tid)
         take(track, call);
 }

@@ -93,6 +93,15 @@ static pid_t running_thread(pid_t pid)
     return found;
 }
 
+uint64_t process_stat_field(struct bytes stat, int number)
+{
+    /* The second is the name, which may hold anything. */
+    const char *field = strrchr(stat.start, ')');
+    for (int i = 2; field && i < number; i++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) : UINT64_MAX;
+}
+
 static _Noreturn void refuse_denied(void)
 {
     long scope = strtol(process_file(getpid(), "../sys/kernel/yama/ptrace_scope").start, NULL, 10);

@@ -80,6 +80,9 @@ struct bytes process_file(pid_t pid, const char *name);
 /* What follows "KEY:" in such a file, where a line starts with KEY; or an empty string. */
 const char *process_field(struct bytes file, const char *key);
 
+/* Numbered as in proc(5). UINT64_MAX if there is none. */
+uint64_t process_stat_field(struct bytes stat, int number);
+
 /* Says "cannot attach to process PID: " and the text. */
 __attribute__((format(printf, 1, 2))) _Noreturn void target_refuse(const char *format, ...);
 

@@ -100,11 +100,8 @@ static uint64_t sleeps_in(struct bytes schedule)
 
 static size_t last_cpu(pid_t tid)
 {
-    enum { FIELDS_AFTER_NAME = 37 };
-    const char *field = strrchr(process_file(tid, "stat").start, ')');
-    for (int i = 0; field && i < FIELDS_AFTER_NAME; i++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoul(field, NULL, 10) : CPU_SETSIZE;
+    enum { CPU_FIELD = 39 };
+    return process_stat_field(process_file(tid, "stat"), CPU_FIELD);
 }
 
 /* That clock leaves out interrupts and stolen time, so each CPU has its own. We read it by running
