@@ -6,7 +6,6 @@
 #include "fdr/pool/snapshot.h"
 #include "tools/base/array.h"
 #include "tools/base/message.h"
-#include "tools/base/table.h"
 #include "tools/top/tracks.h"
 
 #include <errno.h>
@@ -60,14 +59,15 @@ static void open_part(void)
 }
 
 /* Each has a note of its own, which gives it an exact time. */
-static void write_edges(const struct track *track, uint64_t ticks, enum fdr_function_kind kind)
+static void write_edges(const struct track *track, enum fdr_function_kind kind)
 {
     if (track->depth)
-        fdr_write_thread(&feed.out.writer, &track->segment->thread, ticks, track->segment->cpu);
+        fdr_write_thread(&feed.out.writer, &track->segment->thread, track->ticks,
+                         track->segment->cpu);
     for (uint32_t i = 0; i < track->depth; i++) {
         bool enters = kind == FDR_ENTER;
         struct timed_record edge = {
-            fdr_note(ticks, enters ? FDR_NOTE_CARRIED : FDR_NOTE_CLIPPED, 1),
+            fdr_note(track->ticks, enters ? FDR_NOTE_CARRIED : FDR_NOTE_CLIPPED, 1),
             fdr_function(track->open_ids[enters ? i : track->depth - 1 - i], kind, 0)};
         fdr_write_records(&feed.out.writer, &edge, sizeof edge);
         feed.carried_bytes += sizeof edge;
@@ -82,7 +82,7 @@ static void enter_part(struct track *track, bool is_new)
         return;
     track->is_in_part = true;
     track->resumed = is_new ? 0 : track->depth;
-    write_edges(track, track->ticks, FDR_ENTER);
+    write_edges(track, FDR_ENTER);
 }
 
 /* With a place to spare, which follow() writes to in any case. */
@@ -165,17 +165,17 @@ static bool is_done(const struct track *track)
     return track->is_over || (track->is_sealed && !track->depth);
 }
 
-static void end_part(void)
+static void end_part(uint64_t end_ticks)
 {
     open_part();
     for (struct track *track = tracks.items; track < tracks.items + tracks.count; track++) {
-        if (track->is_in_part)
-            write_edges(track, track->ticks, FDR_EXIT);
+        if (track->is_in_part && !track->is_over)
+            write_edges(track, FDR_EXIT);
         track->is_in_part = false;
     }
     /* Last, so that they name every id in the part. */
     write_new_blocks(&feed.out, feed.pool);
-    struct log_totals totals = {0};
+    struct log_totals totals = {.summary.end_ticks = end_ticks};
     int error = write_pool_end(&feed.out, feed.pool, false, &totals), fd = -1;
     if (error || ftruncate(feed.fd, (off_t)totals.bytes) ||
         (fd = fcntl(feed.fd, F_DUPFD_CLOEXEC, 0)) < 0)
@@ -212,7 +212,7 @@ void feed_take(const struct pool_piece *offered, bool is_sealed)
     write_piece(&feed.out.writer, &piece);
     follow(track, piece);
     if ((feed.new_bytes += piece.size) >= MAX(PART_BYTES, feed.carried_bytes))
-        end_part();
+        end_part(0);
 }
 
 void feed_note_gone_processes(void)
@@ -226,30 +226,28 @@ void feed_expect_end(void)
     feed.takes_back = false;
 }
 
-/* As in a log, the calls that a process leaves open last until its last record. */
-static void end_tracks(uint64_t end_ticks)
+/* The reader ends the open calls of such a track, as at the end of any log. */
+static void end_track(struct track *track)
 {
-    struct table latest = {0};
-    for (uint32_t i = 0; i < tracks.count; i++) {
-        uint32_t image = tracks.items[i].segment->thread.image, other = table_get(&latest, image);
-        if (!other || tracks.items[i].ticks > tracks.items[other - 1].ticks)
-            table_set(&latest, image, i + 1);
-    }
-    for (struct track *track = tracks.items; track < tracks.items + tracks.count; track++) {
-        if (!end_ticks && !(track->process_is_gone && track->is_sealed && !track->is_in_part))
-            continue;
-        uint64_t last = tracks.items[table_get(&latest, track->segment->thread.image) - 1].ticks;
-        enter_part(track, false);
-        track->ticks = MAX(track->ticks, track->process_is_gone ? last : end_ticks);
-        track->is_over = true;
-    }
-    table_free(&latest);
+    enter_part(track, false);
+    track->is_over = true;
 }
 
-void feed_finish(uint64_t end_ticks)
+void feed_finish_part(void)
 {
-    end_tracks(end_ticks);
+    for (struct track *track = tracks.items; track < tracks.items + tracks.count; track++)
+        if (track->process_is_gone && track->is_sealed && !track->is_in_part)
+            end_track(track);
     /* Until a process has started the clock, there is nothing to read. */
-    if (feed.is_open || end_ticks || pool_clock(feed.pool).ticks_per_second)
-        end_part();
+    if (feed.is_open || pool_clock(feed.pool).ticks_per_second)
+        end_part(0);
+}
+
+void feed_end(uint64_t end_ticks)
+{
+    for (struct track *track = tracks.items; track < tracks.items + tracks.count; track++) {
+        end_track(track);
+        end_ticks = track->process_is_gone && track->depth ? 0 : end_ticks;
+    }
+    end_part(end_ticks);
 }

@@ -19,7 +19,10 @@ void feed_note_gone_processes(void);
 /* Goes before the last look. No thread takes anything back any more. */
 void feed_expect_end(void);
 
-/* Ends the part after a look. With `end_ticks` it is the last, and open calls last until then. */
-void feed_finish(uint64_t end_ticks);
+/* Goes after a look. */
+void feed_finish_part(void);
+
+/* Goes after the last look. Open calls last until `end_ticks`. */
+void feed_end(uint64_t end_ticks);
 
 #endif

@@ -1,7 +1,5 @@
 #include "tools/top/live.h"
 
-#include "fdr/pool/chunks.h"
-#include "fdr/pool/members.h"
 #include "tools/top/feed.h"
 
 struct live live = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -38,10 +36,11 @@ void live_start_clock(void)
     looked_at = clock_ns(CLOCK_MONOTONIC);
 }
 
-static void look(uint64_t end_ticks)
+static void renew_tallies(void)
 {
-    drain_peek(drain);
-    feed_finish(end_ticks);
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    newest.ns = now - looked_at;
+    looked_at = now;
     tally_merge(&live.overall, &newest);
     tally_free(&live.recent);
     live.recent = newest;
@@ -53,12 +52,10 @@ static void look(uint64_t end_ticks)
 void live_look(void)
 {
     pthread_mutex_lock(&live.lock);
-    uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    newest.ns = now - looked_at;
-    looked_at = now;
-    pool_search_for_dead(drain->pool, SPACE_HOME);
     feed_note_gone_processes();
-    look(0);
+    drain_peek(drain);
+    feed_finish_part();
+    renew_tallies();
     pthread_mutex_unlock(&live.lock);
 }
 
@@ -66,6 +63,8 @@ void live_end(uint64_t end_ticks)
 {
     pthread_mutex_lock(&live.lock);
     feed_expect_end();
-    look(end_ticks);
+    drain_peek(drain);
+    feed_end(end_ticks);
+    renew_tallies();
     pthread_mutex_unlock(&live.lock);
 }

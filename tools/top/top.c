@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define DEFAULT_BUDGET "3"
+#define DEFAULT_BUDGET "2"
 #define DEFAULT_HISTORY (16ULL << 20)
 
 enum { FORMAT_UNSTATED = -1, ROWS_AFTER_SCREEN = 15 };

@@ -111,6 +111,5 @@ void watch_stop(void)
     watch.stops = true;
     futex_wake_all(&watch.stops);
     pthread_join(watch.thread, NULL);
-    live_look();
     screen_close();
 }

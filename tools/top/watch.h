@@ -10,7 +10,7 @@ void watch_start(struct view *view, uint64_t duration_ns);
 
 bool watch_has_asked_to_end(void);
 
-/* Takes a last look, and closes the screen. */
+/* Closes the screen. */
 void watch_stop(void);
 
 #endif

@@ -16,6 +16,7 @@
 #include <sys/resource.h>
 
 enum { PID_STRIDE = 10000000 }; /* Above any pid of Linux. */
+enum { PARTS_PER_FIT = 32 };
 
 const char *find_waits_claim(const char *options)
 {
@@ -281,6 +282,20 @@ static void inherit_blocks(struct fdr_log *next, struct fdr_log *earlier)
     next->block_count = count;
 }
 
+/* Fitting them takes longer than all the rest. So it is done only now and then, or for a part that
+ * has much more to tell than the one that they come from. */
+static void inherit_weights(struct trace_source *source, struct log *next, struct log *earlier)
+{
+    if (earlier->gap_weights && ++source->parts_since_fit < PARTS_PER_FIT &&
+        next->file.size < 2 * source->fitted_size) {
+        next->gap_weights = earlier->gap_weights;
+        earlier->gap_weights = NULL;
+    } else {
+        source->parts_since_fit = 0;
+        source->fitted_size = next->file.size;
+    }
+}
+
 void trace_next_part(struct trace *trace, int fd)
 {
     struct log *log = trace->source->logs, earlier = *log;
@@ -290,6 +305,7 @@ void trace_next_part(struct trace *trace, int fd)
     if (failure)
         fail(EXIT_FAILURE, "cannot read the calls of %s: %s", log->path, failure);
     inherit_blocks(&log->file, &earlier.file);
+    inherit_weights(trace->source, log, &earlier);
     close_log(&earlier);
     free_warnings(trace);
     free(trace->threads);

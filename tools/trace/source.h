@@ -254,6 +254,7 @@ struct trace_source {
     struct log *logs;
     size_t log_count;
     bool comes_in_parts;
+    uint64_t parts_since_fit, fitted_size; /* Of the weights. */
     uint64_t units_per_second;
     uint64_t step; /* The least time between two records of a thread. */
     struct registry *registry;

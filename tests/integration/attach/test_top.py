@@ -9,6 +9,7 @@ import re
 import shlex
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -119,6 +120,18 @@ def test_a_running_process_is_counted_and_left_as_it_was(program):
         assert os.listdir() == []
     assert calls_of(tool.rows) == own_counts()
     assert tool.rows["main"]["clipped_calls"] == tool.rows["main"]["calls"]
+
+
+@pytest.mark.parametrize("wakes", [True, False])
+def test_a_wait_that_began_before_counts_as_blocked(program, wakes):
+    """`main` waits for its input."""
+    with running(program) as app, watching(app.pid, "--only", "main", "--only", "tiny") as tool:
+        time.sleep(0.3)
+        if wakes:
+            tell(app, "tiny 1")
+    main = tool.rows["main"]
+    assert main["cpu_ns"] + main["blocked_ns"] + main["preempted_ns"] == main["total_ns"]
+    assert main["cpu_ns"] < 0.1e9 < main["blocked_ns"]
 
 
 @pytest.mark.full

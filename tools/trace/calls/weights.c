@@ -216,8 +216,12 @@ void weigh_log(struct log *log)
 {
     if (!fdr_find_block(&log->file, FDR_BLOCK_UNTIMED))
         return;
-    log->gap_weights = array_new(GAP_COUNT, sizeof *log->gap_weights);
+    bool is_fitted = log->gap_weights;
+    if (!is_fitted)
+        log->gap_weights = array_new(GAP_COUNT, sizeof *log->gap_weights);
     find_untimed_ids(log);
+    if (is_fitted)
+        return;
     struct sample sample = {0};
     take_sample(&sample, log);
     fit(log->gap_weights, &sample);

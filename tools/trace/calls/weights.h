@@ -68,7 +68,8 @@ static inline float weight_of_gap(const struct weights *weights, uint32_t word_b
     return weights->gaps[number_of_gap(word_before, word_after)];
 }
 
-/* Gives weights to each thread that may have untimed records. The log must be divided. */
+/* Gives weights to each thread that may have untimed records. The log must be divided.
+ * If it has `gap_weights` already, they are not fitted anew. */
 void weigh_log(struct log *log);
 void free_weights(struct log *log);
 
