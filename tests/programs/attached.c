@@ -15,7 +15,6 @@
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -211,22 +210,27 @@ APART void *serve(void *job)
     return NULL;
 }
 
-static void forbid(long number, unsigned action)
+/* Takes one action for the system calls in a list that has commas, and the other for the rest. */
+static void add_filter(const char *list, unsigned action, unsigned otherwise)
 {
-    struct sock_filter filter[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (unsigned)number, 0, 1),
-                                   BPF_STMT(BPF_RET | BPF_K, action),
-                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    struct sock_filter filter[256] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)}, *end = filter + 1;
+    for (char *rest; *list; list = rest + (*rest == ',')) {
+        unsigned number = (unsigned)strtoul(list, &rest, 10);
+        *end++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1);
+        *end++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, action);
+    }
+    *end++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, otherwise);
     CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-          !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter}));
+          !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                 &(struct sock_fprog){(unsigned short)(end - filter), filter}));
 }
 
 static bool set_up(const char *word)
 {
-    if (!strcmp(word, "strict-filter"))
-        forbid(SYS_socketpair, SECCOMP_RET_KILL_PROCESS);
-    else if (!strcmp(word, "mild-filter"))
-        forbid(SYS_reboot, SECCOMP_RET_KILL_PROCESS);
+    if (!strncmp(word, "forbid=", 7))
+        add_filter(word + 7, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
+    else if (!strncmp(word, "allow=", 6))
+        add_filter(word + 6, SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
     else if (!strcmp(word, "worker"))
         CHECK(fork() >= 0);
     else if (!strncmp(word, "ms=", 3))

@@ -74,6 +74,9 @@ void attachment_prepare(pid_t pid)
 
 uint32_t attachment_start(pid_t pid, bool takes_workers)
 {
+    /* The process's threads would come to wait for a stopped recorder. */
+    if (recorder_drains(&recording))
+        signal(SIGTSTP, SIG_IGN);
     pool_add_run_of(&recording.pool, pid);
     agent = agent_start(&recording, pid, takes_workers);
     recorder_start(&recording);

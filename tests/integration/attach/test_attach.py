@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import shutil
 import signal
 import struct
@@ -28,7 +29,7 @@ from attaching import (
     wait_for_work,
     wait_until,
 )
-from support import FULL, LUGE, NATIVE, PROGRAMS, luge, run
+from support import FULL, LUGE, NATIVE, PROGRAMS, ROOT, luge, run
 
 SOURCE = PROGRAMS / "attached.c"
 FLAGS = ["-O2", "-D_GNU_SOURCE", "-pthread"]
@@ -200,6 +201,11 @@ def test_it_takes_options_and_control(program):
     assert not Path("other.xray").exists()
 
 
+def test_ctrl_z_does_not_stop_a_recorder_that_threads_wait_for(program):
+    with running(program, "tick") as app, attached(app.pid) as tool:
+        assert int(status(tool.pid, "SigIgn"), 16) >> (signal.SIGTSTP - 1) & 1
+
+
 def test_it_ends_with_the_process(program):
     with contextlib.ExitStack() as stack:
         with running(program, "tick") as app:
@@ -270,12 +276,26 @@ def test_a_process_with_another_tracer_is_refused(program):
         assert f"process {tracer.pid} traces it already" in refusal(*children(tracer.pid))
 
 
-def test_only_a_filter_that_would_kill_is_a_reason_to_refuse(program):
-    with running(program, "strict-filter", "tick") as app:
+def call_numbers(names):
+    """Of those that this CPU has, with commas."""
+    source = "#include <sys/syscall.h>\n" + "".join(f"SYS_{name}\n" for name in names)
+    words = run("gcc", "-E", "-P", "-", input=source).stdout.split()
+    return ",".join(filter(str.isdigit, words))
+
+
+def test_a_filter_that_would_kill_is_a_reason_to_refuse(program):
+    with running(program, f"forbid={call_numbers(['socketpair'])}", "tick") as app:
         assert "seccomp filter" in refusal(app.pid)
-    with running(program, "mild-filter", "tick") as app:
+
+
+@pytest.mark.parametrize("jobs", ["tick", full("tick tick")])
+def test_the_calls_that_a_filter_is_checked_for_are_all_that_luge_makes(each_kind, jobs):
+    checked = re.findall(r"X\((\w+)\)", (ROOT / "tools/attach/seccomp.c").read_text())
+    allowed = call_numbers([*checked, "exit_group", "wait4"])
+    flags = ["--budget", "5", "--control", "--fast", "--trigger", "tick>1us"]
+    with running(each_kind, f"allow={allowed}", *jobs.split()) as app:
         # Only root outside a container may read a filter.
-        result = attach(app.pid, status=None)
+        result = attach(app.pid, *flags, duration="100ms", status=None)
         assert result.returncode == 0 or "cannot read" in result.stderr
 
 
