@@ -26,7 +26,7 @@ spread_with(const struct untimed_run *run, uint32_t first, uint32_t end, struct 
     const struct untimed_record *next = run->records + first, *last = run->records + end;
     while (next < last) {
         struct cursor cursor = matcher->cursor;
-        struct fdr_record record;
+        struct fdr_record record = {0};
         cursor.window = window;
         for (; next < last; next++) {
             uint64_t offset = (uint64_t)(int64_t)(next->weight * ticks_per_weight);
