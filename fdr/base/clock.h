@@ -50,6 +50,13 @@ struct fdr_clock_block fdr_clock_sample(void);
 
 uint64_t clock_ns(clockid_t clock);
 
+/* The CPU time of a thread of this process. */
+static inline uint64_t thread_cpu_ns(int32_t tid)
+{
+    enum { THREAD_CLOCK = 6, TID_SHIFT = 3 }; /* As pthread_getcpuclockid() encodes them. */
+    return clock_ns((clockid_t)(~(uint32_t)tid << TID_SHIFT | THREAD_CLOCK));
+}
+
 static inline struct timespec timespec_of(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
@@ -66,6 +73,9 @@ bool fdr_clock_refine(struct fdr_clock *clock);
 /* About what one recorded event adds to a program's run, in picoseconds. Takes some microseconds.
  */
 uint64_t fdr_event_cost_ps(const struct fdr_clock *clock);
+
+/* The same for an untimed one. */
+enum { FDR_UNTIMED_EVENT_PS = 4500 };
 
 /* value * numerator / denominator, saturating; also for a denominator of 0. */
 static inline uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)

@@ -34,7 +34,7 @@ INLINE void begin(const char *name, const char *text, uintptr_t frame, uint32_t 
                step_reaches(&step, 0, track_key(step.track, frame)))) {
         uint32_t room = text ? payload_room(&detail, QUICK_PAYLOAD) : 0,
                  scope = block ? block : step.track->scopes + 1;
-        if (LIKELY(step_take_time(&step) && step_can_push(&step) &&
+        if (LIKELY(step_take_time(&step, true) && step_can_push(&step) &&
                    step_fits(&step, sizeof(struct fdr_function) + room + SCOPE_SPARE_ROOM))) {
             /* First, so that a handler's scopes get the numbers above. */
             if (!block)
@@ -62,7 +62,7 @@ INLINE void end(uintptr_t frame, uint32_t block)
         uint32_t scope = block ? block : step.track->scopes;
         /* Below a scope there may be one that has ended and waits for it. */
         if (LIKELY(scope && step.top->scope == scope && step.top[-1].scope < SCOPE_OVERDUE))
-            done = step_take_time(&step) && step_pop(&step, PEEK(step.top->id)) &&
+            done = step_take_time(&step, false) && step_pop(&step, PEEK(step.top->id)) &&
                    step_commit_pop(&step);
         if (LIKELY(done) && !block)
             step.track->scopes = scope - 1;

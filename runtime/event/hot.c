@@ -55,21 +55,33 @@ INLINE bool push_call(struct step *step, uint32_t id, uint64_t key, const uint64
     return step_commit(step);
 }
 
+/* The lean step reads the clock for the exit of a sampled call, before it leaves that to us. */
+INLINE bool take_time(struct step *step, bool begins)
+{
+    uint64_t early = self.early_ticks;
+    self.early_ticks = 0;
+    step_set_clock(step, early > step->segment->last_ticks ? early : ticks_now());
+    return step_settle_gap(step, begins);
+}
+
 /* Gives the step its time, in the ways that the usual step has no room for: it may need none, it
- * may follow a wait, or it may be a sample. Sets the marks for a call that it begins. */
+ * may follow a wait, or it may be a sample. For a call that it begins, it sets the `marks`. */
 INLINE bool choose_time(struct step *step, uint32_t id, const struct frame *caller, bool may_skip,
                         uint32_t *marks)
 {
     bool is_sample = step_is_sample(step);
-    *marks = is_sample && step->track->fast ? FRAME_SAMPLED : 0;
+    if (marks)
+        *marks = is_sample && step->track->fast ? FRAME_SAMPLED : 0;
     if (may_skip && step_may_skip_clock(step, id)) {
         step_skip_clock(step);
         return true;
     }
-    if (!step_take_time(step))
-        return false;
+    /* The clock comes last, so that little of this counts as the sampled call's time. */
     if (is_sample)
-        sample_take(step->track, step->segment, step->now, id, caller);
+        sample_take(step->track, step->segment, id, caller);
+    if (!take_time(step, marks))
+        return false;
+    step->track->untimed_from = progress_end(step->progress);
     self.run_end = progress_end(step->progress) + RUN_LEAST;
     return true;
 }
@@ -138,7 +150,8 @@ INLINE bool end_link(struct step *step, enum fdr_function_kind kind)
 {
     uint32_t id = frame_id(step->top);
     bool is_sampled = PEEK(step->top->id) & FRAME_SAMPLED;
-    if (step->is_untimed && (is_sampled || !step_may_skip_clock(step, id)) && !step_take_time(step))
+    if (step->is_untimed && (is_sampled || !step_may_skip_clock(step, id)) &&
+        !take_time(step, false))
         return false;
     if (UNLIKELY(PEEK(step->top->id) & FRAME_ENDS_A_SCOPE || step_is_notable(step, id)))
         return false;
@@ -179,7 +192,7 @@ INLINE bool jump_or_end_chain(struct step *step, enum fdr_function_kind kind, ui
         POKE(step->top->id, PEEK(step->top->id) | marks);
         return step_commit(step);
     }
-    if (!choose_time(step, frame_id(step->top), step->top - 1, true, &marks))
+    if (!choose_time(step, frame_id(step->top), step->top - 1, true, NULL))
         return false;
     do
         if (!end_link(step, kind))

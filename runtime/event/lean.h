@@ -22,7 +22,6 @@ INLINE void lean_allow(struct track *track, struct pool_segment *segment)
     self.segment = segment;
     self.frames = PEEK(track->frames);
     self.run_end = 0;
-    track->untimed_from = progress_end(self.progress);
     track->lean_end = MIN((uint32_t)MAX(track->sample_at, 0), room);
     atomic_signal_fence(memory_order_seq_cst);
     if (UNLIKELY(track->segment != segment))

@@ -80,6 +80,7 @@ int own_work(int (*work)(void *), void *argument)
     self.muted = true;
     if (self.current)
         track_forbid_lean(self.current);
+    self.early_ticks = 0;
     self.track = &no_track;
     /* The C library may be patched, so as little as possible of it runs outside of the muting. */
     pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);

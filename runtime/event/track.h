@@ -176,7 +176,8 @@ struct self {
     uint64_t progress;
     struct pool_segment *segment;
     struct frame *frames;
-    uint32_t run_end; /* Records from this offset on are timed. */
+    uint64_t early_ticks; /* What it read for an event that it left to C; or 0. */
+    uint32_t run_end;     /* Records from this offset on are timed. */
 
     bool ending;       /* The thread's destructors are running. */
     uint8_t vforked;   /* For this many events, a vfork child may be running on its memory. */

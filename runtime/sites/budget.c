@@ -33,7 +33,7 @@
 #define LEAST_ALARM (MS(1) / 10) /* Of cost, for which the review is woken early. */
 
 enum { SEARCH_PART = 4, SEARCH_DEBT_SPANS = 3, SEARCH_PAUSE_FACTOR = 50 };
-enum { FAILURES_TO_DROP = 3, UNTIMED_EVENT_PS = 4500, CALLERS_LOGGED = 4 };
+enum { FAILURES_TO_DROP = 3, CALLERS_LOGGED = 4 };
 enum { PPM = 1000000, SAMPLES_TO_JUDGE = 48, DEBT_SPANS = 4, SWITCHES_LOGGED = 16 };
 /* Scattered events miss the caches and the branch predictor, and switching and saving cost too: in
  * real programs a call costs about twice what it does in a loop. */
@@ -96,12 +96,9 @@ static int64_t most_credit(void)
  * apart. Reading that thread's own clock brings it up to date. */
 static int64_t process_cpu_ns(void)
 {
-    enum { THREAD_CLOCK = 6, TID_SHIFT = 3 }; /* As pthread_getcpuclockid() encodes them. */
     for (size_t i = 0; i < SAMPLED_CPUS; i++)
-        if (PEEK(samples.threads[i])) {
-            uint32_t tid = (uint32_t)atomic_exchange(&samples.threads[i], 0);
-            clock_ns((clockid_t)(~tid << TID_SHIFT | THREAD_CLOCK));
-        }
+        if (PEEK(samples.threads[i]))
+            thread_cpu_ns(atomic_exchange(&samples.threads[i], 0));
     return (int64_t)clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
@@ -152,7 +149,7 @@ void budget_start(const struct sink *sink, uint64_t budget_ppm)
     budget = (struct budget){
         .share_ppm = (int64_t)budget_ppm * SPENT_PERCENT / 100,
         .timed_ns = event_ps * SAMPLE_PERIOD / 1000,
-        .untimed_ns = UNTIMED_EVENT_PS * SAMPLE_PERIOD / 1000,
+        .untimed_ns = FDR_UNTIMED_EVENT_PS * SAMPLE_PERIOD / 1000,
     };
     start_measuring();
     process.sampling = true;

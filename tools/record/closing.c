@@ -138,11 +138,13 @@ static void text_slowdown(struct text *text, const struct run_outcome *run)
         return;
     const struct fdr_summary_block *summary = &run->totals.summary;
     uint64_t calls = run->totals.calls + summary->overwritten_calls + summary->unwritten_calls;
-    uint64_t cost_ns = MIN(scale(2 * calls, fdr_event_cost_ps(&clock), 1000), run->cpu_ns);
+    bool is_fast = run->options->fast;
+    uint64_t event_ps = is_fast ? FDR_UNTIMED_EVENT_PS : fdr_event_cost_ps(&clock);
+    uint64_t cost_ns = MIN(scale(2 * calls, event_ps, 1000), run->cpu_ns);
     if (cost_ns >= HEAVY_LEAST_NS && cost_ns >= run->cpu_ns / HEAVY_SHARE)
         text_format(text,
-                    "; heavy slowdown: tracing took about %d%% of its CPU time, try --budget 5",
-                    (int)MIN(cost_ns * 100 / run->cpu_ns, 99));
+                    "; heavy slowdown: tracing took about %d%% of its CPU time, try %s--budget 5",
+                    (int)MIN(cost_ns * 100 / run->cpu_ns, 99), is_fast ? "" : "--fast or ");
 }
 
 void say_run_notes(const struct run_outcome *run)

@@ -10,6 +10,7 @@ CHECK(self, cpu, SELF_CPU);
 CHECK(self, progress, SELF_PROGRESS);
 CHECK(self, segment, SELF_SEGMENT);
 CHECK(self, frames, SELF_FRAMES);
+CHECK(self, early_ticks, SELF_EARLY_TICKS);
 CHECK(self, run_end, SELF_RUN_END);
 CHECK(track, epoch, TRACK_EPOCH);
 CHECK(track, stack_top, TRACK_STACK_TOP);
@@ -47,3 +48,4 @@ _Static_assert(LEAN_RECORDED == ID_RECORDED && LEAN_VALUES == ID_VALUES &&
                "an id's flags");
 _Static_assert(ARRIVAL_BIT == FRAME_AWAITED && ARRIVAL_MASK == (FRAME_AWAITED | (ID_LIMIT - 1)),
                "the frame of a tail call's target");
+_Static_assert(1 << SAMPLED_BIT == FRAME_SAMPLED, "the frame of a sampled call");

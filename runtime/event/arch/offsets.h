@@ -8,7 +8,8 @@
 #define SELF_PROGRESS 24
 #define SELF_SEGMENT 32
 #define SELF_FRAMES 40
-#define SELF_RUN_END 48
+#define SELF_EARLY_TICKS 48
+#define SELF_RUN_END 56
 
 #define TRACK_EPOCH 12
 #define TRACK_STACK_TOP 24
@@ -29,6 +30,7 @@
 #define FRAME_SIZE 32
 
 /* In its id. */
+#define SAMPLED_BIT 23
 #define ARRIVAL_BIT 0x20000000
 #define ARRIVAL_MASK 0x203fffff
 

@@ -321,7 +321,7 @@ void record_payload(const struct payload *payload)
     if (step_enter(&step) && is_quick(payload) &&
         step_reaches(&step, 0, track_key(step.track, frame))) {
         uint32_t room = payload_room(payload, QUICK_PAYLOAD);
-        if (step_take_time(&step) && step_fits(&step, room)) {
+        if (step_take_time(&step, false) && step_fits(&step, room)) {
             step_write_payload(&step, payload, room);
             done = step_commit(&step);
         }

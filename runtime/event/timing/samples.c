@@ -34,7 +34,7 @@ static void tell_budget(const struct track *track, uint32_t id, const struct fra
         samples_ring_bell();
 }
 
-void sample_take(struct track *track, struct pool_segment *segment, uint64_t now, uint32_t id,
+void sample_take(struct track *track, struct pool_segment *segment, uint32_t id,
                  const struct frame *caller)
 {
     bool for_budget = PEEK(process.sampling);
@@ -42,7 +42,7 @@ void sample_take(struct track *track, struct pool_segment *segment, uint64_t now
         tell_budget(track, id, caller);
     /* The distance is random, so that no loop keeps step with it. */
     uint64_t progress = PEEK(segment->progress);
-    uint32_t random = (uint32_t)((now + progress) * 0x9e3779b97f4a7c15 >> 32);
+    uint32_t random = (uint32_t)((segment->last_ticks + progress) * 0x9e3779b97f4a7c15 >> 32);
     uint32_t mean = for_budget ? SAMPLE_PERIOD : FAST_SAMPLE_PERIOD;
     uint32_t distance = (mean / 2 + 1 + (random & (mean - 1))) * RECORD;
     track->sample_at =

@@ -33,8 +33,8 @@ INLINE bool step_is_sample(const struct step *step)
 }
 
 /* Context: a step, with nothing uncommitted. */
-HIDDEN void sample_take(struct track *track, struct pool_segment *segment, uint64_t now,
-                        uint32_t id, const struct frame *caller);
+HIDDEN void sample_take(struct track *track, struct pool_segment *segment, uint32_t id,
+                        const struct frame *caller);
 
 /* Wakes the thread that reviews the budget. Context: any. */
 HIDDEN void samples_ring_bell(void);

@@ -60,5 +60,5 @@ def test_the_list_can_be_fed_back(build, native):
 
 def test_record_suggests_a_budget_only_after_a_heavy_slowdown(build, native):
     program = build(native, "production.c")
-    assert "--budget" in program.run("two_phases", how="record", options="ring=1M").stderr
+    assert "--fast or --budget" in program.run("two_phases", how="record", options="ring=1M").stderr
     assert "budget" not in program.run("two_phases", how="record", options="skip=hot_*").stderr

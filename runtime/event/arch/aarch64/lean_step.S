@@ -36,8 +36,9 @@
     cmp x16, x7
     ldr w5, [x30, SLED_ID]
     ldr w16, [x3, FRAME_ID]
-    ccmp w5, w16, 0, eq
     b.ne \otherwise
+    cmp w5, w16
+    b.ne .Lmarked
 .endm
 
 /* x7 holds the id's flags. Puts the delta into the record. */
@@ -152,6 +153,12 @@
     b.ne .Lleave_entry
     str w7, [x3, FRAME_ID]
     b .Ldone_entry
+.else
+.Lmarked:
+    tbz w16, SAMPLED_BIT, .Lleave_exit
+    mrs x7, cntvct_el0
+    str x7, [x4, SELF_EARLY_TICKS]
+    b .Lleave_exit
 .endif
 .Lunclaim_\kind:
 .ifc \kind, entry

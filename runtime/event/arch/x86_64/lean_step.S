@@ -42,7 +42,7 @@
     load_id
     and $ID_MASK, %eax
     cmp FRAME_ID(%r9), %eax
-    jne \otherwise
+    jne .Lmarked
 .endm
 
 /* Makes the record without its delta. */
@@ -183,6 +183,17 @@
     jne .Lleave_entry
     xor %eax, FRAME_ID(%r9)
     jmp .Ldone_entry
+.else
+.Lmarked:
+    testl $1 << SAMPLED_BIT, FRAME_ID(%r9)
+    jz .Lleave_exit
+    mov %rdx, %rsi
+    rdtsc
+    shl $32, %rdx
+    or %rdx, %rax
+    mov %rax, %fs:SELF_EARLY_TICKS(%rcx)
+    mov %rsi, %rdx
+    jmp .Lleave_exit
 .endif
 .Lfrozen_\kind: /* As in step_commit(). */
     cmp SEGMENT_FINAL(%r8), %rsi
