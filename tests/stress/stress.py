@@ -23,10 +23,12 @@ SOURCE = ROOT / "tests/stress/stress.c"
 # (how, options, the pause between bursts of jobs). Only the small rings wrap.
 MODES = [
     ("record", "", 300),
+    ("env", "ring=256K fast=1", 0),
     ("env", "ring=32M", 300),
     ("env", "ring=256K", 0),
     ("record", "ring=512K", 0),
     ("env", "ring=256K min-duration=200ns", 0),
+    ("record", "fast=1", 300),
 ]
 
 PARENTS = {
