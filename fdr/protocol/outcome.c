@@ -7,30 +7,42 @@
 #include <stdio.h>
 #include <string.h>
 
+/* The first of some globs, and how many others there are. */
+struct some_globs {
+    const char *option, *first;
+    size_t others;
+};
+
+/* Bit N of `chosen` stands for the glob that options_glob() numbers N. */
+static struct some_globs some_globs(const struct options *options, const uint64_t *chosen,
+                                    size_t count)
+{
+    struct some_globs some = {0};
+    const char *option, *glob;
+    for (size_t i = 0; i < count && (glob = options_glob(options, i, &option)); i++)
+        if (chosen[i / 64] >> i % 64 & 1)
+            some = some.first ? (struct some_globs){some.option, some.first, some.others + 1}
+                              : (struct some_globs){option, glob, 0};
+    return some;
+}
+
 bool outcome_unmatched(const struct pool *pool, const struct options *options,
                        char text[OUTCOME_SIZE])
 {
-    const char *option, *glob, *first_option = NULL, *first = NULL;
-    size_t others = 0;
-    for (size_t i = 0; i < POOL_GLOB_WORDS * 64UL && (glob = options_glob(options, i, &option));
-         i++) {
-        if (pool->header->outcome.matched[i / 64] >> i % 64 & 1)
-            continue;
-        others += first != NULL;
-        first_option = first ? first_option : option;
-        first = first ? first : glob;
-    }
-    if (!first)
+    uint64_t unmatched[POOL_GLOB_WORDS];
+    for (size_t i = 0; i < POOL_GLOB_WORDS; i++)
+        unmatched[i] = ~pool->header->outcome.matched[i];
+    struct some_globs some = some_globs(options, unmatched, POOL_GLOB_WORDS * 64UL);
+    if (!some.first)
         return false;
     char rest[64] = "";
-    if (others)
-        snprintf(rest, sizeof rest, ", nor do %zu other globs", others);
+    if (some.others)
+        snprintf(rest, sizeof rest, ", nor do %zu other globs", some.others);
     snprintf(text, OUTCOME_SIZE,
              "%s='%.200s' matches no function%s; %s`luge sleds BINARY` lists the names, and a glob "
              "covers a whole name, as in '*parse*'",
-             first_option, first, rest,
-             strcmp(first_option, "patch") ? ""
-                                           : "FILE is a program or library that gets loaded, ");
+             some.option, some.first, rest,
+             strcmp(some.option, "patch") ? "" : "FILE is a program or library that gets loaded, ");
     return true;
 }
 
@@ -39,23 +51,18 @@ bool outcome_uncalled(const struct pool *pool, const struct options *options,
 {
     const struct outcome_section *outcome = &pool->header->outcome;
     uint64_t uncalled = *outcome->matched & ~(outcome->called_triggers | outcome->shared_triggers);
-    const char *first = NULL;
-    size_t others = 0;
-    for (size_t i = 0; i < options->triggers.globs.count; i++) {
-        others += first && uncalled >> i & 1;
-        if (!first && uncalled >> i & 1)
-            first = options->triggers.globs.items[i];
-    }
+    struct some_globs some = some_globs(options, &uncalled, options->triggers.globs.count);
+    if (!some.first)
+        return false;
     char rest[64] = "";
-    if (others)
-        snprintf(rest, sizeof rest, ", like those of %zu other trigger%s", others,
-                 others > 1 ? "s" : "");
-    if (first)
-        snprintf(text, OUTCOME_SIZE,
-                 "the function of trigger='%.200s' was never called while it was on, or never "
-                 "returned%s; if the compiler has inlined it, mark it `noinline`",
-                 first, rest);
-    return first;
+    if (some.others)
+        snprintf(rest, sizeof rest, ", like those of %zu other trigger%s", some.others,
+                 some.others > 1 ? "s" : "");
+    snprintf(text, OUTCOME_SIZE,
+             "the function of trigger='%.200s' was never called while it was on, or never "
+             "returned%s; if the compiler has inlined it, mark it `noinline`",
+             some.first, rest);
+    return true;
 }
 
 bool outcome_triggers(const struct pool *pool, const char *log, char text[OUTCOME_SIZE])
@@ -85,24 +92,20 @@ bool outcome_triggers(const struct pool *pool, const char *log, char text[OUTCOM
 bool outcome_unseen_ends(const struct pool *pool, const struct options *options,
                          char text[OUTCOME_SIZE])
 {
-    const char *first = NULL;
-    size_t others = 0;
-    for (size_t i = 0; i < options->triggers.globs.count; i++) {
-        if (!pool->header->outcome.ends_unseen[i])
-            continue;
-        others += first != NULL;
-        first = first ? first : options->triggers.globs.items[i];
-    }
-    if (!first)
+    uint64_t unseen = 0;
+    for (size_t i = 0; i < TRIGGERS_MAX; i++)
+        unseen |= (uint64_t)!!pool->header->outcome.ends_unseen[i] << i;
+    struct some_globs some = some_globs(options, &unseen, options->triggers.globs.count);
+    if (!some.first)
         return false;
     char rest[48] = "";
-    if (others)
-        snprintf(rest, sizeof rest, " and %zu more", others);
+    if (some.others)
+        snprintf(rest, sizeof rest, " and %zu more", some.others);
     snprintf(text, OUTCOME_SIZE,
              "trigger '%.200s'%s may have missed slow calls: some ended in a tail call to untraced "
              "code, so their time is only a lower bound; trace the target too, or build with "
              "-fno-optimize-sibling-calls",
-             first, rest);
+             some.first, rest);
     return true;
 }
 

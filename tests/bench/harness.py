@@ -26,6 +26,7 @@ from support import BUILD, LUGE, PROGRAMS, run
 
 MODULES = {
     "runtime": "The traced program",
+    "timing": "Waits, `fast` and the budget",
     "patching": "Programs without sleds",
     "attaching": "Running processes",
     "compilers": "GCC and clang",

@@ -129,18 +129,21 @@ def redis_load(requests: int) -> Command:
     return ["redis-benchmark", "-s", "redis.sock", *load]
 
 
-def bench_redis() -> Iterator[Row]:
-    """The server's own CPU time, as the client shares the cores with it."""
+def redis_cpu_ms(prefix: Command) -> float:
+    """The server's own CPU time under load, once it is warm: the client shares its cores."""
 
     def cpu_ms_after(requests: int) -> float:
         run(*redis_load(requests))
         used = re.findall(r"used_cpu_(?:sys|user):([\d.]+)", run(*REDIS_CLIENT, "info").stdout)
         return sum(map(float, used)) * 1000
 
-    def trial(prefix: Command) -> float:
-        with redis(prefix):
-            warm = cpu_ms_after(200_000)
-            return cpu_ms_after(500_000) - warm
+    with redis(prefix):
+        warm = cpu_ms_after(200_000)
+        return cpu_ms_after(500_000) - warm
 
-    plain, patched = least(lambda: trial([]), lambda: trial(with_budget("redis-server")), runs=3)
+
+def bench_redis() -> Iterator[Row]:
+    plain, patched = least(
+        lambda: redis_cpu_ms([]), lambda: redis_cpu_ms(with_budget("redis-server")), runs=3
+    )
     yield Row("Redis, pipelined, warm, `budget=5`", "ms", patched, "plain", plain, at_most=1.1)

@@ -82,16 +82,6 @@ def bench_ring():
         yield Row(work, "ns", ring, "LLVM 22", llvm, times_better=2)
 
 
-def bench_fast():
-    ours = events("luge")
-    for threads in sorted({1, CORES}):
-        work = f"One event under `fast`, {threads} thread{'s' * (threads > 1)}"
-        clock, fast = beside_the_clock(threads, [*options("fast"), ours, "calls"])
-        yield Row(work, "ns", fast, CLOCK, clock, at_most=0.25)
-    clock, kept = beside_the_clock(1, [LUGE, "record", "--fast", "--", ours, "calls"])
-    yield Row("One event under `luge record --fast`", "ns", kept, CLOCK, clock, at_most=0.5)
-
-
 def bench_first_lap():
     ours, work = events("luge"), "One event in the ring's first lap, with its page faults"
     clock, cold = printed([ours, "clock", 1], [*options(""), ours, "calls", 1, "cold"])
@@ -305,8 +295,10 @@ def bench_images():
     yield from real_program("stb's image codecs", make, [100], "one_round", 100)
 
 
-def bench_documents():
-    def make(kind):
-        return build("documents", kind, [SOURCES / "documents.cc"], cc="clang++-22")
+def documents(kind):
+    return build("documents", kind, [SOURCES / "documents.cc"], cc="clang++-22")
 
-    yield from real_program("JSON for Modern C++ on Asio's threads", make, [500], "one_round", 500)
+
+def bench_documents():
+    name = "JSON for Modern C++ on Asio's threads"
+    yield from real_program(name, documents, [500], "one_round", 500)

@@ -94,6 +94,37 @@ SCENARIO(shares_a_cpu)
     stop_workers();
 }
 
+static sem_t turns[2];
+
+TRACED void pass(int own)
+{
+    sem_post(&turns[!own]);
+    sem_wait(&turns[own]);
+}
+
+TRACED void passes_often(void)
+{
+    REPEAT(20000)
+        pass(0);
+}
+
+UNTRACED void *pass_back(void *unused)
+{
+    for (sem_wait(&turns[1]);;)
+        pass(1);
+    return unused;
+}
+
+/* Its waits take a few microseconds each. */
+SCENARIO(takes_turns)
+{
+    sem_init(&turns[0], 0, 0);
+    sem_init(&turns[1], 0, 0);
+    start_thread(pass_back);
+    tiny();
+    MEASURED(passes_often);
+}
+
 static sem_t woken;
 static int waiting;
 
