@@ -135,7 +135,7 @@ struct track {
 
     /* This belongs to slow/dropped.c. */
     struct {
-        uint64_t call_start, switch_start, on_since;
+        uint64_t last, switch_start, on_since;
         _Atomic uint8_t tries; /* For so many events, it looks for calls that it lacks. */
         bool is_chosen;
     } search;

@@ -32,7 +32,7 @@
 #define CREDIT_SPAN MS(50)       /* Of CPU time, whose earnings can be saved up. */
 #define LEAST_ALARM (MS(1) / 10) /* Of cost, for which the review is woken early. */
 
-enum { SEARCH_PART = 4, SEARCH_DEBT_SPANS = 3, SEARCH_PAUSE_FACTOR = 50 };
+enum { SEARCH_PART = 4, SEARCH_PAUSE_FACTOR = 50 };
 enum { FAILURES_TO_DROP = 3, CALLERS_LOGGED = 4 };
 enum { PPM = 1000000, SAMPLES_TO_JUDGE = 48, DEBT_SPANS = 4, SWITCHES_LOGGED = 16 };
 /* Scattered events miss the caches and the branch predictor, and switching and saving cost too: in
@@ -339,7 +339,7 @@ static int show_slow_calls(void)
 {
     bool is_rare = budget.now - budget.last_search > SEARCH_REST;
     if (!has_triggers() || !budget.throttled.count ||
-        budget.credit < -SEARCH_DEBT_SPANS * most_credit() ||
+        (!is_rare && budget.credit < -most_credit()) ||
         !dropped_choose_tracks(process.sink, is_rare ? SEARCH_PART : 1))
         return 0;
     uint64_t start = ticks_now();

@@ -34,6 +34,9 @@ uintptr_t arch_jump_buffer_word(const jmp_buf buffer);
 /* DWARF's number of the frame pointer, and the first bytes of the code that ends a signal. */
 extern const uint32_t arch_frame_pointer_number, arch_signal_return_word;
 
+/* That of the register in which a call leaves its return address; 0 if it goes on the stack. */
+extern const uint32_t arch_link_number;
+
 /* Stands in for vfork(), whose caller's frame must not change: it calls hook_vfork() and jumps to
  * the result. */
 void arch_vfork(void);

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 enum { CALLS_MAX = 32, WALK_MAX = 1024, TRIES = 64 };
+enum { AGAIN = 4 }; /* A call is searched again once it is so many times as old. */
 
 /* It reads frames that their thread may be changing; a wrong answer only costs time. */
 static uint64_t overdue_start(const struct sink *sink, const struct track *track, uint32_t part,
@@ -16,7 +17,8 @@ static uint64_t overdue_start(const struct sink *sink, const struct track *track
     for (const struct frame *frame = PEEK(track->frames) + 1; (id = frame_id(frame)); frame++) {
         uint32_t flags = PEEK(process.ids[id]);
         uint64_t start = *(const volatile uint64_t *)&frame->start;
-        if (flags & ID_WATCHED && start > track->search.call_start &&
+        if (flags & ID_WATCHED &&
+            (start > track->search.last || now - start > AGAIN * (track->search.last - start)) &&
             start + sink->trigger_ticks[flags >> ID_TRIGGER_SHIFT] / part <= now)
             return start;
     }
@@ -31,7 +33,8 @@ bool dropped_choose_tracks(const struct sink *sink, uint32_t part)
         bool runs = track->state == TRACK_RUNNING && !track->is_lane;
         uint64_t start = runs ? overdue_start(sink, track, part, now) : 0;
         any |= track->search.is_chosen = start;
-        track->search.call_start = MAX(track->search.call_start, start);
+        if (start)
+            track->search.last = now;
     }
     return any;
 }

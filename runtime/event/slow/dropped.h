@@ -7,7 +7,7 @@
 #include "runtime/event/slow/gap.h"
 
 /* Whether some track is in a watched call that has lasted this part of its trigger's time, and has
- * not been searched yet. Each such track is chosen. */
+ * not been searched lately. Each such track is chosen. */
 bool dropped_choose_tracks(const struct sink *sink, uint32_t part);
 
 /* Has the chosen tracks search. Every function has been on since just now, but not before

@@ -74,6 +74,21 @@ static enum callers_end step(struct callers *walk, uintptr_t lowest)
     return CALLERS_GO_ON;
 }
 
+/* A detour's stub has no rules here. But at a sled its function has saved nothing yet, or has put
+ * all back, and the return address is where the call left it. */
+static bool leave_stub(struct callers *walk, uintptr_t frame)
+{
+    uintptr_t code;
+    if (arch_link_number && walk->frame == frame && is_known(walk, arch_link_number))
+        code = walk->registers[arch_link_number];
+    else if (arch_link_number || walk->frame + sizeof code != frame ||
+             !read_word(walk, walk->frame, &code))
+        return false;
+    set_register(walk, __builtin_dwarf_sp_column(), walk->frame = frame);
+    walk->code = code & CODE_BITS;
+    return true;
+}
+
 /* Starts from its caller's registers, and passes Luge's own frames, which lie on two stacks. */
 __attribute__((noinline)) void callers_start(struct callers *walk, uintptr_t frame)
 {
@@ -81,15 +96,18 @@ __attribute__((noinline)) void callers_start(struct callers *walk, uintptr_t fra
     set_register(walk, __builtin_dwarf_sp_column(), (uintptr_t)__builtin_dwarf_cfa());
     set_register(walk, arch_frame_pointer_number, *(const uintptr_t *)__builtin_frame_address(0));
     for (int left = OWN_FRAMES_MAX; walk->frame != frame; left--) {
-        if (!left || step(walk, 0) != CALLERS_GO_ON) {
+        if (!left || (step(walk, 0) != CALLERS_GO_ON && !leave_stub(walk, frame))) {
             walk->frame = frame;
             walk->end = CALLERS_UNKNOWN;
         }
     }
     /* On AArch64 a sled's frame has the address of its function's. */
     struct callers next = *walk;
-    if (!walk->end && step(&next, frame) == CALLERS_GO_ON && next.frame == frame)
+    enum callers_end end = walk->end ? CALLERS_BARE_END : step(&next, frame);
+    if (end == CALLERS_GO_ON && next.frame == frame)
         *walk = next;
+    else if (end == CALLERS_UNKNOWN)
+        leave_stub(walk, frame);
 }
 
 bool callers_next(struct callers *walk)

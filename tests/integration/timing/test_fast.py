@@ -2,10 +2,11 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from scenarios import LOG
-from support import luge
+from scenarios import LOG, Program
+from support import PROGRAMS, ROOT, luge, run
 from traces import Trace, llvm_xray_entries
 
 SOURCE = "../timing/fast.c"
@@ -90,10 +91,22 @@ def test_llvm_xray_reads_untimed_records(program, llvm_xray):
     assert entries["leaf"] == 8000 and entries["descends"] == 24000
 
 
-@pytest.mark.parametrize("slow_by", ["calls", "sleeps"])
-def test_a_saved_slow_call_names_a_function_that_the_budget_had_dropped(program, slow_by):
-    options = "budget=5 trigger=request>40ms"
+def assert_dropped_functions_are_named(program, slow_by, options=""):
+    options += " budget=5 trigger=request>40ms"
     program.run("rare_large_requests", slow_by, how="record", options=options)
     assert "walk_list" in luge("report", "--skip-list", LOG).stdout.split()
     incidents = json.loads(luge("why", "-f", "json").stdout)["rows"]
     assert ["request", "command", "walk_list"] in [row["path"][:3] for row in incidents]
+
+
+@pytest.mark.parametrize("slow_by", ["calls", "sleeps"])
+def test_a_saved_slow_call_names_functions_that_the_budget_had_dropped(program, slow_by):
+    assert_dropped_functions_are_named(program, slow_by)
+
+
+def test_a_saved_slow_call_names_dropped_functions_that_have_no_sleds(port):
+    source = PROGRAMS / "timing/fast.c"
+    run(*port.driver(), "-O2", "-pthread", f"-I{ROOT}/runtime/include", source, "-o", "plain")
+    assert_dropped_functions_are_named(
+        Program(port, Path("plain").resolve()), "sleeps", "patch=plain"
+    )

@@ -87,6 +87,10 @@ SCENARIO(forks_bare)
     await(child);
 }
 
+/* It is also built without Luge. */
+#pragma weak luge_on
+#pragma weak luge_off
+
 SCENARIO(toggles)
 {
     start_workers(2, round_of_calls);

@@ -32,4 +32,5 @@ uintptr_t arch_jump_buffer_word(const jmp_buf buffer)
 }
 
 const uint32_t arch_frame_pointer_number = 29;
+const uint32_t arch_link_number = 30;
 const uint32_t arch_signal_return_word = 0xd2801168; /* mov x8, #SYS_rt_sigreturn */

@@ -72,4 +72,5 @@ uintptr_t arch_jump_buffer_word(const jmp_buf buffer)
 }
 
 const uint32_t arch_frame_pointer_number = 6;
+const uint32_t arch_link_number = 0;
 const uint32_t arch_signal_return_word = 0x0fc0c748; /* mov $SYS_rt_sigreturn, %rax */
