@@ -30,6 +30,9 @@ void pool_add_run_of(struct pool *pool, pid_t pid)
     snprintf(path, sizeof path, pid == getpid() ? "/proc/self/cmdline" : "/proc/%d/cmdline", pid);
     int fd = words ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     ssize_t size = fd < 0 ? 0 : read(fd, words, COMMAND_SIZE_MAX + 1);
+    /* A server that has set its title leaves zeros in the rest of its arguments' place. */
+    while (size > 1 && !words[size - 1] && !words[size - 2])
+        size--;
     pool_add_run(pool, words, (size_t)MAX(size, 0));
     if (fd >= 0)
         close(fd);

@@ -5,6 +5,7 @@
 #include "runtime/entry/memory_lock.h"
 #include "runtime/event/arch/arch.h"
 #include "runtime/event/own_work.h"
+#include "runtime/event/slow/gap.h"
 #include "runtime/event/slow/names.h"
 #include "runtime/event/slow/slow.h"
 #include "runtime/event/stacks/frame_rules.h"
@@ -197,6 +198,9 @@ static int hook_name_thread(pthread_t thread, const char *name)
 static int hook_prctl(int option, long second, long third, long fourth, long fifth)
 {
     int (*original)(int, ...) = PEEK(hooks[HOOK_PRCTL].original);
+    /* libseccomp sets its filter by syscall(), but the second of these comes before that. */
+    if ((option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) && !self.vforked)
+        own_work(gap_expect_filter, NULL);
     int result = original(option, second, third, fourth, fifth);
     if (option == PR_SET_NAME && !result && is_worth_recording())
         names_change(pthread_self(), (const char *)second);

@@ -41,6 +41,7 @@ struct process {
     _Atomic uint64_t min_ticks;
     _Atomic uint64_t trigger_ticks; /* The least that fires any trigger. */
     _Atomic bool recording;
+    _Atomic bool may_be_filtered;       /* By seccomp; see gap_expect_filter(). */
     _Atomic bool sampling;              /* For the budget. */
     _Atomic bool has_fibers;            /* An event sets it, for good. */
     _Atomic bool has_detours;           /* So the C library may be patched. It stays set. */

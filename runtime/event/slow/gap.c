@@ -6,6 +6,7 @@
 #include "runtime/event/slow/untimed.h"
 #include "runtime/event/timing/fast.h"
 
+#include <errno.h>
 #include <sys/param.h>
 
 /* Asking the kernel takes about half a microsecond. Under `min-duration` records are rare, so that
@@ -32,6 +33,17 @@ void gap_configure(struct sink *sink, const struct options *options)
         .measures_waits = !options->no_waits,
         .is_fast = options->fast,
     };
+}
+
+int gap_expect_filter(void *unused)
+{
+    (void)unused;
+    struct sink *sink = sink_hold();
+    if (sink && sink->limits.measures_waits && !atomic_exchange(&process.may_be_filtered, true))
+        warning("%s sets a seccomp filter, so from then on its waits count as running",
+                program_invocation_short_name);
+    sink_drop(sink);
+    return 0;
 }
 
 /* Where in the gap a wait lay is not known, so each part gets its share. */

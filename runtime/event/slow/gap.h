@@ -12,6 +12,10 @@ struct gap {
 /* Sets the sink's limits, before it is published. */
 void gap_configure(struct sink *sink, const struct options *options);
 
+/* The program may be about to set a seccomp filter, which could kill it for a call that we make
+ * and it does not. */
+int gap_expect_filter(void *unused);
+
 /* Context for these four: with the track locked. */
 
 /* Does shadow_settle(), and finds what the thread did from the track's last record until `now`,

@@ -94,7 +94,7 @@ static bool measure(struct track *track, struct thread_usage *usage, uint64_t la
     *waits = (struct waits){0};
     usage->epoch = sink->epoch;
     usage->ticks = now;
-    if (!limits->measures_waits || usage->is_refused)
+    if (!limits->measures_waits || usage->is_refused || PEEK(process.may_be_filtered))
         return true;
 
     struct reading reading;

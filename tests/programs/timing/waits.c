@@ -1,8 +1,12 @@
 /* Calls with a known reason for their length. Each tells the CPU time that the kernel gave it. */
 #include "../runtime/scenario.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 enum { MS = 1000000, PAGES = 4000 };
@@ -199,4 +203,18 @@ TRACED void naps_often(void)
 SCENARIO(naps)
 {
     naps_often();
+}
+
+SCENARIO(sets_a_filter)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getrusage, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    nap();
+    EXPECT(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+           !syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &(struct sock_fprog){4, steps}));
+    nap();
 }
