@@ -10,6 +10,12 @@ general_registers_only = static_library(
   'event/timing/gaps.c',
   'event/timing/samples.c',
   'event/timing/waits.c',
+  'event/values/capture.c',
+  'event/values/descriptors.c',
+  'event/values/encode.c',
+  'event/values/libcalls.c',
+  'event/values/locks.c',
+  'event/values/peek.c',
   c_args: ['-O2', '-mgeneral-regs-only', '-D__NO_INLINE__', '-fno-stack-protector', '-fno-plt'],
   include_directories: root,
 )
@@ -84,6 +90,9 @@ runtime_objects = static_library(
   'sites/scopes.c',
   'sites/tails.c',
   'sites/toggles.c',
+  'sites/values/book.c',
+  'sites/values/recipes.c',
+  'sites/values/trust.c',
   'sites/watch.c',
   c_args: [
     '-DLUGE_BINDIR="@0@"'.format(get_option('prefix') / get_option('bindir')),

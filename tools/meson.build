@@ -71,6 +71,8 @@ tool_sources += files(
   'recorder/processes.c',
   'recorder/recorder.c',
   'recorder/sweep.c',
+  'recorder/values/added_args.c',
+  'recorder/values/answer.c',
   'recorder/triggers/saver.c',
   'recorder/triggers/usual.c',
 )
@@ -120,7 +122,22 @@ missing_names_sources = files(
   'names/missing.c',
 )
 tool_sources += missing_names_sources
-value_sources = files('values/decode.c')
+value_sources = files(
+  'values/arch/aarch64/convention.c',
+  'values/arch/x86_64/convention.c',
+  'values/decode.c',
+  'values/draft.c',
+  'values/expression.c',
+  'values/fields.c',
+  'values/libcalls.c',
+  'values/location.c',
+  'values/object.c',
+  'values/picking.c',
+  'values/place.c',
+  'values/recipes.c',
+  'values/signature.c',
+  'values/types.c',
+)
 tool_sources += value_sources
 tool_sources += files(
   'trace/budget.c',

@@ -48,6 +48,7 @@ static inline const char *strerrordesc_np(int error)
 {
     return 0 <= error && error < _sys_nerr ? _sys_errlist[error] : NULL;
 }
+#define strerrorname_np strerrordesc_np /* The nearest that there is. */
 #endif
 
 #if !__GLIBC_PREREQ(2, 34)

@@ -19,6 +19,7 @@ enum fdr_value_type {
     FDR_VALUE_HEX, /* Pointers too. */
     FDR_VALUE_BOOL,
     FDR_VALUE_FLOAT,
+    FDR_VALUE_ERRNO,
     FDR_VALUE_HOLDER, /* The tid of a thread that held the lock when the wait for it began. */
     FDR_VALUE_TEXT,   /* A uint8_t size, and so many bytes. */
     FDR_VALUE_LOCK,   /* A symbol as a text, then the offset in it; or no text and the address. */

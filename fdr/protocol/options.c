@@ -220,6 +220,14 @@ static bool read_globs(option_globs *globs, const char *value, char *trouble)
     return options_add_globs(globs, value, trouble);
 }
 
+static bool read_args(option_args *args, const char *value, char *trouble)
+{
+    return args->count < ARGS_MAX
+               ? add_glob(args, value, strlen(value), trouble)
+               : refuse(trouble, "%d values are the limit; a glob can cover many functions",
+                        ARGS_MAX);
+}
+
 static bool read_triggers(option_triggers *triggers, const char *value, char *trouble)
 {
     const char *sign = strrchr(value, '>');
@@ -301,6 +309,12 @@ static void print_globs(FILE *out, const char *name, const option_globs *globs)
     }
 }
 
+static void print_args(FILE *out, const char *name, const option_args *args)
+{
+    for (size_t i = 0; i < args->count; i++)
+        print_word(out, name, args->items[i]);
+}
+
 static void print_triggers(FILE *out, const char *name, const option_triggers *triggers)
 {
     for (size_t i = 0; i < triggers->globs.count; i++) {
@@ -380,8 +394,8 @@ bool options_parse_plainly(struct options *options, const char *text)
 const char *options_glob(const struct options *options, size_t number, const char **option)
 {
     const option_globs *lists[] = {&options->triggers.globs, &options->only, &options->skip,
-                                   &options->patch};
-    static const char *const names[] = {"trigger", "only", "skip", "patch"};
+                                   &options->patch, &options->args};
+    static const char *const names[] = {"trigger", "only", "skip", "patch", "args"};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; number -= lists[i++]->count) {
         *option = names[i];
         if (number < lists[i]->count)
@@ -409,6 +423,7 @@ void options_free(struct options *options)
     options_free_globs(&options->only);
     options_free_globs(&options->skip);
     options_free_globs(&options->patch);
+    options_free_globs(&options->args);
     options_free_globs(&options->triggers.globs);
     *options = (struct options){0};
 }

@@ -14,6 +14,9 @@
     X(skip, "skip", globs, "GLOB", "Leave these functions out; repeatable; @FILE reads a list")    \
     X(patch, "patch", globs, "FILE[:GLOB]",                                                        \
       "Trace this program or library without sleds; repeatable")                                   \
+    X(args, "args", args, "GLOB[@EXPR,...]",                                                       \
+      "Record these functions' parameters and results, or these values; repeatable")               \
+    X(libcalls, "libcalls", flag, NULL, "Record the C library's blocking calls and lock waits")    \
     X(off, "off", flag, NULL, "Start with every function off")                                     \
     X(min_duration_ns, "min-duration", time, "TIME", "Drop calls shorter than TIME, such as 10us") \
     X(budget_ppm, "budget", share, "PERCENT", "Hold the slowdown near PERCENT")                    \
@@ -28,7 +31,7 @@
 #define DEFAULT_RING (64ULL << 20)
 #define RING_MIN (8ULL << 10)
 #define RING_MAX (64ULL << 30)
-enum { DEFAULT_TRIGGER_FILES = 10, TRIGGER_FILES_MAX = 1000, TRIGGERS_MAX = 64 };
+enum { DEFAULT_TRIGGER_FILES = 10, TRIGGER_FILES_MAX = 1000, TRIGGERS_MAX = 64, ARGS_MAX = 64 };
 enum { OPTIONS_TROUBLE_SIZE = 512 };
 
 typedef char *option_path;
@@ -39,6 +42,7 @@ typedef struct {
     char **items;
     size_t count;
 } option_globs;
+typedef option_globs option_args;
 typedef struct {
     option_globs globs;
     uint64_t ns[TRIGGERS_MAX];
@@ -74,8 +78,8 @@ bool options_parse_plainly(struct options *options, const char *text);
 bool options_add_globs(option_globs *globs, const char *value, char trouble[OPTIONS_TROUBLE_SIZE]);
 void options_free_globs(option_globs *globs);
 
-/* Numbers the globs of the triggers, of `only`, `skip` and `patch`, in that order. NULL past the
- * last. */
+/* Numbers the globs of the triggers, of `only`, `skip`, `patch` and `args`, in that order. NULL
+ * past the last. */
 const char *options_glob(const struct options *options, size_t number, const char **option);
 
 /* Text that parses to the same options, with lists read in; NULL without memory. Free it. */

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { COPY_TRIES = 100, LEAST_ROOM = 1024 };
 
@@ -11,6 +12,7 @@ enum { COPY_TRIES = 100, LEAST_ROOM = 1024 };
 struct FDR_PACKED order_head {
     uint32_t number, size;
     uint8_t on, is_for_all;
+    uint32_t added_args;
 };
 
 struct list {
@@ -60,7 +62,7 @@ bool orders_for_each(const struct pool *pool, uint32_t after,
         if (head->number <= after)
             continue;
         char *start = (char *)(head + 1), *end = start + head->size;
-        struct order order = {head->number, head->on, head->is_for_all, {0}};
+        struct order order = {head->number, head->on, head->is_for_all, {0}, head->added_args};
         for (char *glob = start; glob < end; glob += strlen(glob) + 1)
             order.globs.count++;
         if (!(order.globs.items = calloc(order.globs.count + 1, sizeof(char *))))
@@ -115,7 +117,11 @@ static bool add_order(struct pool *pool, const struct order *order, uint32_t num
     struct list old;
     bool added = head && copy_list(pool, &old);
     if (added) {
-        *head = (struct order_head){number, (uint32_t)size, order->on, order->is_for_all};
+        *head = (struct order_head){number, (uint32_t)size, order->on, order->is_for_all,
+                                    order->added_args};
+        const struct order_head *earlier;
+        for (size_t at = 0; (earlier = next_order(old, &at));)
+            head->added_args = MAX(head->added_args, earlier->added_args);
         char *at = (char *)(head + 1);
         for (size_t i = 0; i < order->globs.count; i++)
             at = stpcpy(at, order->globs.items[i]) + 1;

@@ -14,6 +14,7 @@ struct order {
     bool on;
     bool is_for_all; /* Otherwise for the globs. */
     option_globs globs;
+    uint32_t added_args; /* As in a struct recipes_question. An order has that of earlier ones. */
 };
 
 static inline uint32_t orders_last(const struct pool *pool)

@@ -8,6 +8,13 @@
 
 enum { OUTCOME_SIZE = 512 };
 
+/* Tells that the glob with this number has matched, in bits such as the outcome's. */
+static inline void outcome_note_match(_Atomic uint64_t bits[POOL_GLOB_WORDS], size_t number)
+{
+    if (number < POOL_GLOB_WORDS * 64UL)
+        bits[number / 64] |= 1ULL << number % 64;
+}
+
 /* These return false if there is nothing to say. */
 
 /* Globs of the options that no process has matched. */

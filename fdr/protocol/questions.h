@@ -11,9 +11,10 @@ enum question_kind {
     QUESTION_NAMES, /* The offset of a names block. Gives that of one with more names. */
     QUESTION_PLAN,  /* The offset of a struct plan_question. Gives 0 once the board has it. */
     /* The asker has stopped recording and has given up its presence. These give an enum ending. */
-    QUESTION_EXIT,  /* Write the log if no process is left. */
-    QUESTION_LEAVE, /* Write the log in any case. */
-    QUESTION_STOP,  /* The same, and end the recording for all. */
+    QUESTION_EXIT,    /* Write the log if no process is left. */
+    QUESTION_LEAVE,   /* Write the log in any case. */
+    QUESTION_STOP,    /* The same, and end the recording for all. */
+    QUESTION_RECIPES, /* As QUESTION_PLAN, for a struct recipes_question. */
 };
 
 enum ending { OTHERS_GO_ON, LOG_IS_WRITTEN };

@@ -10,6 +10,7 @@
 #include "runtime/event/slow/slow.h"
 #include "runtime/event/stacks/frame_rules.h"
 #include "runtime/event/stacks/reach.h"
+#include "runtime/event/values/peek.h"
 #include "runtime/os/imports.h"
 #include "runtime/os/loader.h"
 #include "runtime/os/lock.h"
@@ -36,6 +37,8 @@ enum {
     HOOK_NAME_THREAD,
     HOOK_PRCTL,
     HOOK_LOCK_ALL,
+    HOOK_PROTECT,
+    HOOK_PROTECT_BY_KEY,
     HOOK_FIND_OBJECT,
     HOOK_FIND_FRAME,
     HOOK_CUSTOM_EVENT,
@@ -212,6 +215,19 @@ static int hook_lock_all(int flags)
     return memory_lock_all(ORIGINAL(HOOK_LOCK_ALL, hook_lock_all), flags);
 }
 
+static int hook_protect(void *start, size_t size, int rights)
+{
+    if (!(rights & PROT_READ))
+        peek_distrust((uintptr_t)start, size);
+    return ORIGINAL(HOOK_PROTECT, hook_protect)(start, size, rights);
+}
+
+static int hook_protect_by_key(void *start, size_t size, int rights, int key)
+{
+    peek_distrust((uintptr_t)start, size);
+    return ORIGINAL(HOOK_PROTECT_BY_KEY, hook_protect_by_key)(start, size, rights, key);
+}
+
 /* A build for an older glibc may run on a later one, whose callers pass this. More fields follow.
  */
 #if !__GLIBC_PREREQ(2, 35)
@@ -264,6 +280,8 @@ static struct redirection hooks[HOOK_COUNT] = {
     [HOOK_NAME_THREAD] = HOOK("pthread_setname_np", hook_name_thread),
     [HOOK_PRCTL] = HOOK("prctl", hook_prctl),
     [HOOK_LOCK_ALL] = HOOK("mlockall", hook_lock_all),
+    [HOOK_PROTECT] = HOOK("mprotect", hook_protect),
+    [HOOK_PROTECT_BY_KEY] = HOOK("pkey_mprotect", hook_protect_by_key),
     [HOOK_FIND_OBJECT] = HOOK("_dl_find_object", hook_find_object),
     [HOOK_FIND_FRAME] = HOOK("_Unwind_Find_FDE", hook_find_frame),
     [HOOK_VFORK] = HOOK("vfork", arch_vfork),

@@ -9,6 +9,8 @@
 #include "runtime/event/timing/fast.h"
 #include "runtime/event/timing/gaps.h"
 #include "runtime/event/timing/samples.h"
+#include "runtime/event/values/capture.h"
+#include "runtime/event/values/libcalls.h"
 
 void record_slowly(void *event)
 {
@@ -223,12 +225,35 @@ INLINE void leave(uint32_t id, uintptr_t frame, enum fdr_function_kind kind, uin
     arch_call_for_kernel(record_slowly, &event);
 }
 
-__attribute__((noinline)) static void exit_otherwise(uint32_t id, uintptr_t frame)
+/* Ends a chain call by call, as each one's results go just before its exit. Returns false, having
+ * done nothing, unless a call that has jumped has values. */
+__attribute__((noinline)) static bool end_chain_with_values(uint32_t id, uintptr_t frame,
+                                                            const uintptr_t *saved)
 {
-    leave(id, frame, FDR_EXIT, 0, 0);
+    if (!values_are_below_in_chain(id, frame))
+        return false;
+    for (int links = 0; id && links <= CHAIN_LINKS_MAX; links++) {
+        struct step step;
+        bool done = step_enter(&step) && step_take_time(&step, false) &&
+                    end_link(&step, saved ? FDR_EXIT : FDR_TAIL_EXIT);
+        step_leave(&step);
+        if (!done)
+            arch_call_for_kernel(record_slowly,
+                                 &(struct event){saved ? EVENT_LINK_EXIT : EVENT_LINK_TAIL, id,
+                                                 frame, NULL, NULL, 0});
+        values_write_results_of(id = id_at(frame), frame, saved);
+    }
+    return true;
 }
 
-INLINE void record_exit(uint32_t id, uintptr_t frame)
+__attribute__((noinline)) static void exit_otherwise(uint32_t id, uintptr_t frame,
+                                                     const uintptr_t *saved)
+{
+    if (LIKELY(!PEEK(recipes_by_id)) || !end_chain_with_values(id, frame, saved))
+        leave(id, frame, FDR_EXIT, 0, 0);
+}
+
+INLINE void record_exit(uint32_t id, uintptr_t frame, const uintptr_t *saved)
 {
     struct step step;
     bool done = false;
@@ -243,15 +268,73 @@ INLINE void record_exit(uint32_t id, uintptr_t frame)
     }
     step_leave(&step);
     if (UNLIKELY(!done))
-        exit_otherwise(id, frame);
+        exit_otherwise(id, frame, saved);
 }
 
-INLINE void record(uint32_t id, uintptr_t frame, enum sled_kind kind, uint64_t argument)
+INLINE void record_entry_of_kind(uint32_t id, uintptr_t frame, enum sled_kind kind,
+                                 const uintptr_t *saved)
 {
-    if (kind == SLED_EXIT)
-        record_exit(id, frame);
+    record_entry(id, frame, kind == SLED_ENTRY ? NULL : &(uint64_t){first_argument(saved)});
+}
+
+/* The next turn of a loop around the entry sled has no new arguments. */
+INLINE bool is_next_turn(uint32_t id, uintptr_t frame)
+{
+    return UNLIKELY(PEEK(process.repeats[id])) && id_at(frame) == id &&
+           !(PEEK(top_at(frame).frame->id) & FRAME_AWAITED);
+}
+
+__attribute__((noinline)) static void enter_with_values(uint32_t id, uintptr_t frame,
+                                                        const uintptr_t *saved, enum sled_kind kind)
+{
+    const struct recipe *recipe = recipe_of(id);
+    if (is_next_turn(id, frame) ||
+        (recipe && recipe->role != ROLE_NONE && !libcall_enter(id, recipe->role, frame, saved)))
+        return;
+    record_entry_of_kind(id, frame, kind, saved);
+    if (LIKELY(recipe))
+        values_write_arguments(recipe, id, frame, saved);
+}
+
+__attribute__((noinline)) static void exit_with_values(uint32_t id, uintptr_t frame,
+                                                       const uintptr_t *saved)
+{
+    const struct recipe *recipe = recipe_of(id);
+    if (recipe && recipe->role != ROLE_NONE)
+        recipe = recipe_of(id = libcall_exit(id, frame, saved));
+    if (LIKELY(recipe))
+        values_write_results(recipe, id, frame, saved);
+    record_exit(id, frame, saved);
+}
+
+/* Returns whether it has done all that the jump needs. It may change both of its ends. */
+__attribute__((noinline)) static bool jump_with_values(uint32_t *id, uint32_t *target,
+                                                       uintptr_t frame, const uintptr_t *saved)
+{
+    enum libcall_jump jump = libcall_jump(*id, *target % ID_LIMIT, saved);
+    if (jump == JUMP_WITHIN_LIBCALL)
+        return true;
+    if (jump == JUMP_TO_UNRECORDED)
+        *target = 0;
+    if (*target)
+        return false;
+    const struct recipe *recipe = recipe_of(*id);
+    if (recipe && recipe->role != ROLE_NONE)
+        *id = libcall_exit(*id, frame, NULL);
+    values_write_results_of(*id, frame, NULL);
+    return end_chain_with_values(*id, frame, NULL);
+}
+
+INLINE void record(uint32_t id, uintptr_t frame, enum sled_kind kind, const uintptr_t *saved)
+{
+    if (UNLIKELY(has_values(id)) && kind == SLED_EXIT)
+        exit_with_values(id, frame, saved);
+    else if (UNLIKELY(has_values(id)))
+        enter_with_values(id, frame, saved, kind);
+    else if (kind == SLED_EXIT)
+        record_exit(id, frame, saved);
     else
-        record_entry(id, frame, kind == SLED_ENTRY ? NULL : &argument);
+        record_entry_of_kind(id, frame, kind, saved);
 }
 
 /* Returns whether the event is to be recorded too. */
@@ -266,40 +349,34 @@ INLINE bool call_handlers(uint32_t id, uintptr_t frame, enum sled_kind kind, uin
 }
 
 __attribute__((noinline)) static void divert(uint32_t id, uintptr_t frame, enum sled_kind kind,
-                                             uint64_t argument)
+                                             const uintptr_t *saved)
 {
-    if (call_handlers(id, frame, kind, argument))
-        record(id, frame, kind, argument);
+    if (call_handlers(id, frame, kind,
+                      kind == SLED_ENTRY_WITH_ARGUMENT ? first_argument(saved) : 0))
+        record(id, frame, kind, saved);
 }
 
-INLINE void hook(uint32_t id, uintptr_t frame, enum sled_kind kind, uint64_t argument)
+INLINE void hook(uint32_t id, uintptr_t frame, enum sled_kind kind, const uintptr_t *saved)
 {
     if (UNLIKELY(PEEK(process.diverted)))
-        divert(id, frame, kind, argument);
+        divert(id, frame, kind, saved);
     else
-        record(id, frame, kind, argument);
-}
-
-INLINE uint64_t first_argument(const uintptr_t *saved)
-{
-    return saved[arch_saved_places[JUMP_FIRST_ARGUMENT] - 1];
+        record(id, frame, kind, saved);
 }
 
 void hook_entry(uint32_t id, uintptr_t frame, const uintptr_t *saved)
 {
-    (void)saved;
-    hook(id, frame, SLED_ENTRY, 0);
+    hook(id, frame, SLED_ENTRY, saved);
 }
 
 void hook_entry_with_argument(uint32_t id, uintptr_t frame, const uintptr_t *saved)
 {
-    hook(id, frame, SLED_ENTRY_WITH_ARGUMENT, first_argument(saved));
+    hook(id, frame, SLED_ENTRY_WITH_ARGUMENT, saved);
 }
 
 void hook_exit(uint32_t id, uintptr_t frame, const uintptr_t *saved)
 {
-    (void)saved;
-    hook(id, frame, SLED_EXIT, 0);
+    hook(id, frame, SLED_EXIT, saved);
 }
 
 void hook_tail(uint32_t id, uintptr_t frame, const uintptr_t *saved, const uint8_t *jump)
@@ -309,5 +386,7 @@ void hook_tail(uint32_t id, uintptr_t frame, const uintptr_t *saved, const uint8
     uint32_t target = target_of_jump(jump, saved);
     if (!(PEEK(process.ids[target % ID_LIMIT]) & ID_RECORDED))
         target = 0;
+    if (UNLIKELY(PEEK(recipes_by_id)) && jump_with_values(&id, &target, frame, saved))
+        return;
     leave(id, frame, FDR_TAIL_EXIT, target, first_argument(saved));
 }

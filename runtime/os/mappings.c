@@ -14,8 +14,9 @@ void mappings_for_each(bool (*visit)(const struct mapping *mapping, void *contex
         line[strcspn(line, "\n")] = '\0';
         struct mapping mapping = {.start = strtoull(line, &rest, 16), .path = strchr(line, '/')};
         mapping.end = strtoull(rest + 1, &rest, 16);
+        mapping.is_readable = !strncmp(rest, " r", 2);
         mapping.is_generated_code =
-            !strncmp(rest, " r", 2) && rest[2] && rest[3] == 'x' && !strpbrk(rest, "/[");
+            mapping.is_readable && rest[2] && rest[3] == 'x' && !strpbrk(rest, "/[");
         if (!visit(&mapping, context))
             break;
     }

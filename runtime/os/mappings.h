@@ -7,7 +7,8 @@
 
 struct mapping {
     uintptr_t start, end;
-    const char *path;       /* NULL if no file is behind it. */
+    const char *path; /* NULL if no file is behind it. */
+    bool is_readable;
     bool is_generated_code; /* Executable, and neither from a file nor from the kernel. */
 };
 

@@ -5,6 +5,7 @@
 #include "runtime/sites/choices.h"
 #include "runtime/sites/modules.h"
 #include "runtime/sites/toggles.h"
+#include "runtime/sites/values/recipes.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -30,6 +31,7 @@ static void follow_one(void *context, const struct order *order)
     struct switch_request request = {order->is_for_all ? NULL : &order->globs, order->on, NULL,
                                      is_last ? following->pool->header->orders.matched : NULL};
     int result = choices_switch(&request);
+    recipes_note_added(order->added_args);
     following->result = is_last ? result : 0;
     tidyings_left = TIDYINGS;
 }

@@ -1,5 +1,6 @@
 #include "runtime/sites/choices.h"
 
+#include "fdr/protocol/outcome.h"
 #include "patcher/detours/detours.h"
 #include "patcher/globs.h"
 #include "runtime/sites/detours/detoured.h"
@@ -8,6 +9,7 @@
 #include "runtime/sites/module_file.h"
 #include "runtime/sites/scopes.h"
 #include "runtime/sites/tails.h"
+#include "runtime/sites/values/recipes.h"
 #include "runtime/sites/watch.h"
 
 #include <errno.h>
@@ -37,12 +39,6 @@ static uint8_t *tails_of(const struct module *module)
     return id_tables->tails + module->library->first_id;
 }
 
-static void note_bit(_Atomic uint64_t *bits, size_t number)
-{
-    if (number < POOL_GLOB_WORDS * 64UL)
-        bits[number / 64] |= 1ULL << number % 64;
-}
-
 /* Tells the pool which globs of the options have matched so far, numbered as by options_glob(). */
 static void note_matches(void)
 {
@@ -53,13 +49,13 @@ static void note_matches(void)
     watch_tell_pool(&sink->pool);
     for (size_t i = 0; only && i < only_count; i++)
         if (glob_set_was_matched(only, i))
-            note_bit(matched, trigger_count + i);
+            outcome_note_match(matched, trigger_count + i);
     for (size_t i = 0; skip && i < skip_count; i++)
         if (glob_set_was_matched(skip, i))
-            note_bit(matched, trigger_count + only_count + i);
+            outcome_note_match(matched, trigger_count + only_count + i);
     for (size_t i = 0; i < patch_count; i++)
         if (picks_was_matched(i))
-            note_bit(matched, trigger_count + only_count + skip_count + i);
+            outcome_note_match(matched, trigger_count + only_count + skip_count + i);
 }
 
 static void classify(struct module *module)
@@ -74,7 +70,7 @@ static void classify(struct module *module)
             continue;
         const char *name = sled_map_name(&module->map, i);
         bool watched = watch_classify(module->library->first_id + i, name);
-        bool named = only && glob_set_match(only, name),
+        bool named = (only && glob_set_match(only, name)) || recipes_is_libcall(module, i),
              skipped = skip && glob_set_match(skip, name);
         choices[i] &= CHOICE_ON;
         if (watched || (!skipped && (named || !only)))
@@ -236,7 +232,7 @@ int choices_switch(void *pointer)
         if (!matches)
             request->unmatched = request->globs->items[i];
         else if (request->matched)
-            note_bit(request->matched, i);
+            outcome_note_match(request->matched, i);
     }
     return any || !request->globs->count ? changed : -ENOENT;
 }
@@ -266,6 +262,7 @@ int choices_configure(const struct options *options, bool reset)
     patch_count = options->patch.count;
     made &= watch_configure(&options->triggers);
     trigger_count = options->triggers.globs.count;
+    recipes_configure(options, trigger_count + only_count + skip_count + patch_count);
     if (!made)
         return -ENOMEM;
     FOR_EACH_MODULE(module)

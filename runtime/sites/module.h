@@ -44,6 +44,10 @@ struct module {
     char *real_path;
     struct file_id file_id; /* Zeros unless it was read through a descriptor. */
     uint32_t stuck_told;
+
+    /* See values/recipes.h. The first two are the file's. */
+    struct book *book;
+    uint32_t book_version, given_version;
 };
 
 static inline void module_mark_dirty(struct module *module, uint32_t first, uint32_t end)

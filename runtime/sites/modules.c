@@ -11,6 +11,7 @@
 #include "runtime/sites/module_read.h"
 #include "runtime/sites/tails.h"
 #include "runtime/sites/toggles.h"
+#include "runtime/sites/values/recipes.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -103,6 +104,7 @@ void modules_describe(struct sink *sink)
 {
     FOR_EACH_MODULE(module)
         describe(module, sink);
+    recipes_describe(sink);
 }
 
 static struct library *library_for(const struct module *module, bool is_executable)
@@ -149,6 +151,7 @@ static void unload(struct module **link)
 {
     struct module *module = *link;
     *link = module->next;
+    recipes_forget(module);
     if (module->library) {
         module->library->module = NULL;
         tails_forget(module);
@@ -201,6 +204,8 @@ static void add_detours(struct module *file)
     module->next = file->next;
     file->next = module;
     const char *failure = detoured_read(module, file);
+    if (!failure)
+        recipes_name_libcalls(module);
     if (!failure && module->map.function_count)
         failure = open_sleds(module, false);
     if (failure)
@@ -327,7 +332,9 @@ static int update_frozen(struct dl_phdr_info *first, size_t size, void *pointer)
     if (wants_hooks && modules_want_tracing())
         hook_imports();
     just_loaded = NULL;
+    recipes_update();
     int error = toggles_apply();
+    recipes_follow_toggles();
     if (error)
         update->result = error;
     return 1;

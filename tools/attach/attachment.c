@@ -6,6 +6,7 @@
 #include "tools/base/message.h"
 #include "tools/record/recording.h"
 #include "tools/recorder/life.h"
+#include "tools/values/recipes.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -56,6 +57,7 @@ static void check(pid_t pid)
         fail(EXIT_FAILURE, "there is no process %d; `pgrep NAME` finds the right pid", pid);
     if (result == VISIT_FAILED)
         exit(EXIT_FAILURE);
+    recipes_check(&recording.options.args, program.path, pid);
     if (!program.has_sleds && !patch_may_name(&recording.options.patch, program.path))
         patch_program(program.path);
 }

@@ -3,6 +3,7 @@
 #include "tools/attach/process/target.h"
 #include "tools/attach/process/threads.h"
 #include "tools/base/array.h"
+#include "tools/record/recording.h"
 
 #include <errno.h>
 #include <linux/audit.h>
@@ -42,8 +43,16 @@ static const struct needed_call {
 } needed[] = {
 #define HARMLESS_ROW(name) {#name, SYS_##name, true},
 #define OTHER_ROW(name) {#name, SYS_##name, false},
-    HARMLESS(HARMLESS_ROW) OLD_HARMLESS(HARMLESS_ROW) OTHERS(OTHER_ROW)};
-enum { NEEDED_COUNT = sizeof needed / sizeof *needed };
+    HARMLESS(HARMLESS_ROW) OLD_HARMLESS(HARMLESS_ROW) OTHERS(OTHER_ROW)
+        HARMLESS_ROW(process_vm_readv)};
+
+/* The last reads values, which `luge on` may ask for later. */
+static size_t needed_count(void)
+{
+    const struct options *options = &recording.options;
+    return sizeof needed / sizeof *needed -
+           !(options->args.count || options->libcalls || options->control);
+}
 
 /* What a filter's accumulator holds at an instruction, over all the ways there. */
 struct value {
@@ -125,7 +134,7 @@ static bool check_filters(pid_t tid)
     long count;
     for (uintptr_t index = 0;
          (count = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, (void *)index, filter)) > 0; index++)
-        for (size_t i = 0; !punished && i < NEEDED_COUNT; i++)
+        for (size_t i = 0; !punished && i < needed_count(); i++)
             punished = may_punish(filter, (size_t)count, needed[i].number) ? needed[i].name : NULL;
     bool has_all = errno == ENOENT;
     thread_release(&thread);
@@ -157,7 +166,7 @@ static bool own_filters_spare_us(void)
     pid_t child = fork();
     if (!child) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-        for (size_t i = 0; i < NEEDED_COUNT; i++)
+        for (size_t i = 0; i < needed_count(); i++)
             if (needed[i].is_harmless)
                 syscall(needed[i].number, -1L, -1L, -1L, -1L, -1L, -1L);
         _exit(0);

@@ -35,7 +35,8 @@ static void rename_functions(struct sled_map *map, const char **names)
     map->names_size = size;
 }
 
-/* A full table of symbols chooses better among aliases than .dynsym could, so it `overrules`. */
+/* A full table of symbols chooses better among aliases than .dynsym could, so it `overrules`;
+ * but not a public name such as write with an internal one such as __GI___write. */
 static void take_symbols(struct sled_map *map, Elf *elf, bool overrules)
 {
     struct sled_map found = {.function_count = map->function_count,
@@ -45,7 +46,9 @@ static void take_symbols(struct sled_map *map, Elf *elf, bool overrules)
         found.functions[i] = map->functions[i];
     if (names && found.functions && !sled_map_read_symbols(&found, elf)) {
         for (uint32_t i = 0; i < map->function_count; i++) {
-            if (!*sled_map_name(&found, i) || (*sled_map_name(map, i) && !overrules))
+            const char *known = sled_map_name(map, i), *offered = sled_map_name(&found, i);
+            bool is_internal = *offered == '_' && *known != '_';
+            if (!*offered || (*known && (!overrules || is_internal)))
                 continue;
             names[i] = sled_map_name(&found, i);
             map->functions[i].size = found.functions[i].size;

@@ -1,5 +1,6 @@
 /* luge on, off, snapshot and status. */
 #include "fdr/base/output.h"
+#include "fdr/pool/blocks.h"
 #include "fdr/pool/clock.h"
 #include "fdr/pool/files/recover.h"
 #include "fdr/pool/walk.h"
@@ -10,6 +11,7 @@
 #include "tools/commands.h"
 #include "tools/record/closing.h"
 #include "tools/record/remote.h"
+#include "tools/values/recipes.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -60,18 +62,69 @@ static void say_unmatched(const struct remote *remote, const option_globs *globs
     }
 }
 
+static void add_glob(struct order *order, const char *text)
+{
+    char trouble[OPTIONS_TROUBLE_SIZE];
+    if (!options_add_globs(&order->globs, text, trouble))
+        fail(EXIT_USAGE, "'%s': %s", text, trouble);
+}
+
+/* The functions that get values are switched on too. */
+static void add_args(struct order *order, const struct remote *remote, struct words values)
+{
+    struct options given = {0};
+    struct text path = {0};
+    for (size_t i = 0; i < values.count; i++)
+        if (!options_set(&given, "args", values.items[i]))
+            fail(EXIT_USAGE, "%s", given.trouble);
+    text_format(&path, "/proc/%d/exe", remote->pid);
+    recipes_check(&given.args, text_string(&path), remote->pid);
+    order->added_args = remote_add_args(remote, &given.args);
+    for (size_t i = 0; i < given.args.count; i++) {
+        *strchrnul(given.args.items[i], '@') = '\0';
+        add_glob(order, given.args.items[i]);
+    }
+    options_free(&given);
+    text_free(&path);
+}
+
+/* Says the warnings that the pool has got since this block. */
+static void say_new_warnings(const struct pool *pool, uint64_t last_block)
+{
+    for (struct block_walk walk = block_walk_start(pool);
+         block_walk_next(&walk) && walk.block.offset != last_block;)
+        if (walk.block.type == FDR_BLOCK_WARNING)
+            say("%.*s", (int)walk.block.size, (const char *)walk.block.payload);
+}
+
 static int toggle(int argc, char **argv, const struct usage *usage, bool on)
 {
-    struct words operands = parse(argc, argv, usage, NULL, true);
-    struct order order = {.on = on, .is_for_all = operands.count == 1};
-    char trouble[OPTIONS_TROUBLE_SIZE];
-    for (size_t i = 1; i < operands.count; i++)
-        if (!options_add_globs(&order.globs, operands.items[i], trouble))
-            fail(EXIT_USAGE, "'%s': %s", operands.items[i], trouble);
+    struct words values = {0};
+    const struct flag on_flags[] = {
+        {"args", "GLOB[@EXPR,...]", flag_words, &values,
+         "Switch these on, and record their values; repeatable"},
+        {0},
+    };
+    struct words operands = parse(argc, argv, usage, on ? on_flags : NULL, true);
+    struct order order = {.on = on, .is_for_all = operands.count == 1 && !values.count};
+    for (size_t i = 1; i < operands.count; i++) {
+        const char *operand = operands.items[i];
+        bool is_option = !strncmp(operand, "args=", strlen("args="));
+        if (on && (is_option || (*operand != '@' && strchr(operand, '@'))))
+            words_add(&values, operand + (is_option ? strlen("args=") : 0));
+        else
+            add_glob(&order, operand);
+    }
     struct remote remote;
     remote_open(&remote, operands.items[0]);
+    if (values.count)
+        add_args(&order, &remote, values);
+    uint64_t last_block = pool_newest_block(&remote.pool);
     struct answers answers = remote_order(&remote, &order);
     say_silent(&answers);
+    if (values.count)
+        say_new_warnings(&remote.pool, last_block);
+    free(values.items);
     if (answers.processes)
         say_unmatched(&remote, &order.globs);
     options_free_globs(&order.globs);
@@ -93,10 +146,11 @@ static int toggle(int argc, char **argv, const struct usage *usage, bool on)
 int on_command(int argc, char **argv)
 {
     static const struct usage usage = {
-        "luge on PID [GLOB...]",
+        "luge on PID [GLOB...] [--args GLOB[@EXPR,...]]",
         "Switches functions on in a running process; with no glob, all that `only` and `skip` "
         "allow.\n@FILE reads a list." NEEDS_CONTROL,
-        "  luge on 1234 'handle_*' 'Parser::*'\n",
+        "  luge on 1234 'handle_*' 'Parser::*'\n"
+        "  luge on 1234 --args 'handle_request@request->path,retval'\n",
     };
     return toggle(argc, argv, &usage, true);
 }

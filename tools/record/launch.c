@@ -7,6 +7,7 @@
 #include "tools/record/recording.h"
 #include "tools/recorder/door.h"
 #include "tools/recorder/life.h"
+#include "tools/values/recipes.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -28,8 +29,9 @@ static bool has_traced_processes(void)
 char *launch_prepare(char **command)
 {
     char *program = child_check(command[0]), address[DOOR_ADDRESS_SIZE];
+    recipes_check(&recording.options.args, program, 0);
     child_prepare();
-    preload_set_environment(&recording.options.patch);
+    preload_set_environment(&recording.options);
     int error = door_open_with_key(address);
     if (error)
         fail(EXIT_FAILURE, "cannot listen on a Unix socket: %s", strerror(-error));

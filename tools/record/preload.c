@@ -1,6 +1,6 @@
 #include "tools/record/preload.h"
 
-#include "fdr/protocol/plan_question.h"
+#include "fdr/protocol/recipes.h"
 #include "tools/base/layout.h"
 #include "tools/base/message.h"
 #include "tools/base/text.h"
@@ -69,9 +69,12 @@ static void list_patched_files(const option_globs *values)
     text_free(&file);
 }
 
-void preload_set_environment(const option_globs *patch)
+void preload_set_environment(const struct options *options)
 {
-    list_patched_files(patch);
+    list_patched_files(&options->patch);
+    /* With `patch`, only the processes that are traced anyway have their libcalls recorded. */
+    if (options->libcalls && !options->patch.count)
+        setenv(PATCH_FILES_VARIABLE, LIBCALLS_FILES, true);
     const char *folder = layout_library_folder();
     require(folder, LIBRARY);
     require(folder, "luge/" LUGE_CPU "/" PRELOADED);

@@ -6,6 +6,6 @@
 
 /* Sets LD_PRELOAD and its kin in this process, for the command to inherit. Ends the process if
  * Luge's libraries are missing. */
-void preload_set_environment(const option_globs *patch);
+void preload_set_environment(const struct options *options);
 
 #endif

@@ -8,6 +8,7 @@
 #include "tools/base/message.h"
 #include "tools/base/text.h"
 #include "tools/recorder/processes.h"
+#include "tools/recorder/values/added_args.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -50,7 +51,7 @@ static void try_path(struct search *search, const char *folder, const char *name
     struct stat file;
     text_format(&path, "%s%s", folder, name);
     if (search->fd < 0 && !stat(text_string(&path), &file) && S_ISREG(file.st_mode) &&
-        file.st_ino == search->wanted->inode)
+        (file.st_ino == search->wanted->inode || !search->wanted->inode))
         search->fd = open(path.start, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     search->was_denied |= search->fd < 0 && errno == EACCES;
     text_free(&path);
@@ -149,6 +150,22 @@ void remote_open(struct remote *remote, const char *pid_text)
     remote->options_text = pool_options_text(&remote->pool);
     if (!options_parse_plainly(&remote->options, remote->options_text) || !remote->options.control)
         refuse_uncontrolled(pid);
+}
+
+uint32_t remote_add_args(const struct remote *remote, const option_args *args)
+{
+    struct mapped_pool wanted = {0};
+    struct search search = {&wanted, -1, false};
+    snprintf(wanted.path, sizeof wanted.path, ADDED_ARGS_NAME, (uintmax_t)remote->inode);
+    processes_for_each(try_descriptors, &search);
+    if (search.fd < 0)
+        fail(EXIT_FAILURE, "values take the recorder of process %d, which is gone or out of reach",
+             remote->pid);
+    uint32_t size = added_args_append(search.fd, args, ARGS_MAX - remote->options.args.count);
+    close(search.fd);
+    if (!size)
+        fail(EXIT_FAILURE, "a recording can have %d values of `args`, in 64 KiB", ARGS_MAX);
+    return size;
 }
 
 /* The process that was named, or else any that follows orders. */

@@ -31,4 +31,8 @@ struct answers {
  * section of orders stays as they leave it until this process ends. */
 struct answers remote_order(struct remote *remote, const struct order *order);
 
+/* Gives the recorder more values of `args`, and returns an order's `added_args`. Ends the process
+ * if it cannot. */
+uint32_t remote_add_args(const struct remote *remote, const option_args *args);
+
 #endif

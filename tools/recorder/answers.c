@@ -8,6 +8,7 @@
 #include "tools/names/complete.h"
 #include "tools/recorder/plans.h"
 #include "tools/recorder/processes.h"
+#include "tools/recorder/values/answer.h"
 
 #include <errno.h>
 #include <semaphore.h>
@@ -73,6 +74,8 @@ static int64_t answer_to(const struct job *job)
         return answer_names(job);
     case QUESTION_PLAN:
         return plans_answer(job->recorder, job->question.argument, pid_of_asker(job));
+    case QUESTION_RECIPES:
+        return recipes_answer(job->recorder, job->question.argument, pid_of_asker(job));
     default:
         return -EINVAL;
     }

@@ -10,6 +10,7 @@
 #include "tools/recorder/answers.h"
 #include "tools/recorder/keeper.h"
 #include "tools/recorder/triggers/saver.h"
+#include "tools/recorder/values/added_args.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -77,6 +78,8 @@ int recorder_open(struct recorder *recorder, struct store_request request)
     }
     link_lock_for_recorder(recorder->watch_fd);
     board_create(&recorder->board);
+    if (recorder->options.control)
+        added_args_create(store->inode);
     return 0;
 }
 

@@ -114,6 +114,8 @@ static void interpret_number(const struct field *field, struct value *value)
         float single;
         memcpy(&single, &value->number, sizeof single);
         value->real = single;
+    } else if (value->type == FDR_VALUE_ERRNO && strerrorname_np((int)value->number)) {
+        value->text = bytes_of(strerrorname_np((int)value->number));
     }
 }
 

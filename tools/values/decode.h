@@ -27,7 +27,7 @@ struct value {
         int64_t signed_number;
         double real;
     };
-    /* A text, a lock's symbol, or the name of an enum's constant; else empty. */
+    /* A text, a lock's symbol, or the name of an enum's constant or of an errno; else empty. */
     struct bytes text;
 };
 

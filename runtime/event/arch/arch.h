@@ -28,6 +28,9 @@ void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_to
 /* Changes no errno, and runs none of the C library, which may be patched. Returns -errno. */
 long arch_system_call(long number, long first, long second, long third);
 
+/* The low 64 bits of the first eight vector registers. In a hook they are still the function's. */
+void arch_read_vectors(uint64_t vectors[8]);
+
 /* The stack pointer that glibc keeps in the buffer, still scrambled. */
 uintptr_t arch_jump_buffer_word(const jmp_buf buffer);
 

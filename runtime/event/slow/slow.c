@@ -218,7 +218,10 @@ static void write_payload(struct track *track, const struct payload *payload)
 {
     uint32_t room = payload_room(payload, segment_payload_limit(track));
     struct step step;
-    if (!segment_reserve(track, room, &step)) {
+    /* Values are written in place, and so the next ones need room for the largest. */
+    bool has_values =
+        payload->kind == FDR_PAYLOAD_ARGUMENTS || payload->kind == FDR_PAYLOAD_RESULTS;
+    if (!segment_reserve(track, has_values ? POOL_HOLE_SIZE : room, &step)) {
         PEEK(track->sink)->pool.header->chunks.lost_events++;
         return;
     }
@@ -238,6 +241,12 @@ static void perform(struct track *track, const struct event *event)
     case EVENT_EXIT:
     case EVENT_TAIL:
         leave(track, event, key);
+        break;
+    case EVENT_LINK_EXIT:
+    case EVENT_LINK_TAIL:
+        if (top_of(track)->key == key && frame_id(top_of(track)) == event->id)
+            pop(track, event->kind == EVENT_LINK_EXIT ? FDR_EXIT : FDR_TAIL_EXIT);
+        pop_ended_scopes(track);
         break;
     case EVENT_SCOPE_BEGIN:
         begin_scope(track, event, key);

@@ -9,6 +9,8 @@ enum event_kind {
     EVENT_ENTRY,
     EVENT_EXIT,
     EVENT_TAIL,
+    EVENT_LINK_EXIT, /* These two end only the top call of a chain. */
+    EVENT_LINK_TAIL,
     EVENT_SCOPE_BEGIN,
     EVENT_SCOPE_END,
     EVENT_PAYLOAD,

@@ -1,6 +1,6 @@
 #include "runtime/sites/detours/detoured.h"
 
-#include "fdr/protocol/plan_question.h"
+#include "fdr/protocol/recipes.h"
 #include "patcher/detours/detours.h"
 #include "patcher/detours/stub_frames.h"
 #include "runtime/event/sink.h"
@@ -8,6 +8,7 @@
 #include "runtime/sites/detours/file_question.h"
 #include "runtime/sites/detours/picks.h"
 #include "runtime/sites/ids.h"
+#include "runtime/sites/values/recipes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,10 +37,15 @@ bool detoured_are_wanted(const char *files)
 bool detoured_is_due(struct module *file)
 {
     const struct sink *sink = process.sink;
-    if (!sink || !picks_any() || file->detours_sought_in == sink->number)
+    if (!sink || !(picks_any() || recipes_want_libcalls()) ||
+        file->detours_sought_in == sink->number)
         return false;
     file->detours_sought_in = sink->number;
-    return !is_off_limits(file) && picks_file(file_loaded_path(file), file_real_path(file));
+    if (is_off_limits(file))
+        return false;
+    const char *loaded = file_loaded_path(file), *real = file_real_path(file);
+    return picks_file(loaded, real) ||
+           (recipes_want_libcalls() && picks_list_has(LIBCALLS_FILES, loaded, real));
 }
 
 const char *detoured_read(struct module *module, struct module *file)
@@ -87,7 +93,7 @@ void detoured_choose(const struct module *module, uint8_t *choices)
     const char *example = "";
     for (uint32_t i = 0; i < module->map.function_count; i++) {
         const char *name = sled_map_name(&module->map, i);
-        bool is_wanted = is_picked && picks_function(name);
+        bool is_wanted = (is_picked && picks_function(name)) || recipes_is_libcall(module, i);
         bool is_safe = module->map.functions[i].sled_count && !is_used_by_luge(name);
         choices[i] = is_wanted && is_safe ? choices[i] & ~CHOICE_ABSENT : CHOICE_ABSENT;
         untold.picked += is_wanted;

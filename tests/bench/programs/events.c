@@ -120,6 +120,59 @@ SCENARIO(scopes)
     time_events(scope);
 }
 
+TRACED long add(long a, long b)
+{
+    KEEP();
+    return a + b;
+}
+
+TRACED void take_text(const char *text)
+{
+    __asm__ volatile("" ::"r"(text));
+}
+
+static const char *text = "a text of just thirty-two bytes.";
+static volatile long sum;
+
+UNTRACED void call_with_numbers(void)
+{
+    REPEAT(BATCH)
+        sum = add(left_, left_);
+}
+
+UNTRACED void call_with_text(void)
+{
+    REPEAT(given("mapped") ? BATCH / 20 : BATCH)
+        take_text(text);
+}
+
+UNTRACED void lock_alone(void)
+{
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    REPEAT(BATCH) {
+        pthread_mutex_lock(&mutex);
+        pthread_mutex_unlock(&mutex);
+    }
+}
+
+SCENARIO(numbers)
+{
+    time_events(call_with_numbers);
+}
+
+/* With "mapped" it makes a twentieth of the calls. */
+SCENARIO(texts)
+{
+    if (given("mapped"))
+        text = strcpy(malloc(1 << 20), text);
+    time_events(call_with_text);
+}
+
+SCENARIO(locks)
+{
+    time_events(lock_alone);
+}
+
 UNTRACED void time_toggling(void (*off_and_on)(void))
 {
     off_and_on();

@@ -145,6 +145,9 @@
 .ifc \kind, entry
 .Larrival: /* As in frame_take_arrival(). */
     ldr w5, [x30, SLED_ID]
+    load_process x16, ldr, PROCESS_IDS
+    ldrh w7, [x16, x5, lsl 1]
+    tbnz w7, LEAN_VALUES_BIT, .Lleave_entry
     ldr w7, [x3, FRAME_ID]
     eor w7, w7, ARRIVAL_BIT
     eor w5, w5, w7

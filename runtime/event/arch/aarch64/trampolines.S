@@ -221,6 +221,14 @@ function arch_system_call
     ret
 end arch_system_call
 
+function arch_read_vectors
+    stp d0, d1, [x0]
+    stp d2, d3, [x0, 16]
+    stp d4, d5, [x0, 32]
+    stp d6, d7, [x0, 48]
+    ret
+end arch_read_vectors
+
 function arch_vfork
     open_frame
     bl hook_vfork

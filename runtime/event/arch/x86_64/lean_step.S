@@ -177,6 +177,10 @@
     inc %rax
     jnz .Lleave_entry
     load_id
+    and $ID_MASK, %eax
+    mov process + PROCESS_IDS(%rip), %rdi
+    testb $LEAN_VALUES, (%rdi, %rax, 2)
+    jnz .Lleave_entry
     xor FRAME_ID(%r9), %eax
     and $ARRIVAL_MASK, %eax
     cmp $ARRIVAL_BIT, %eax

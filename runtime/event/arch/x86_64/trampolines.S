@@ -337,6 +337,13 @@ function arch_system_call
     ret
 end arch_system_call
 
+function arch_read_vectors
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movq %xmm\n, \n * 8(%rdi)
+.endr
+    ret
+end arch_read_vectors
+
 function arch_vfork
     open_frame
     call hook_vfork

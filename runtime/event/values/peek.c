@@ -1,0 +1,146 @@
+#include "runtime/event/values/peek.h"
+
+#include "runtime/event/arch/arch.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/param.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* Every page size is a multiple of this. */
+enum { SMALL_PAGE = 4096, STRING_MAX = 256 };
+
+extern void *__curbrk;
+extern char __libc_single_threaded __attribute__((weak)); /* From glibc 2.32. */
+
+struct trusted_memory trusted_memory;
+
+static void make_call(void *pointer)
+{
+    struct kernel_call *call = pointer;
+    const long *given = call->arguments;
+    int kept = errno;
+    long result = syscall(call->number, given[0], given[1], given[2], given[3], given[4], given[5]);
+    call->number = result < 0 ? -errno : result;
+    errno = kept;
+}
+
+long call_kernel(struct kernel_call *call)
+{
+    arch_call_for_kernel(make_call, call);
+    return call->number;
+}
+
+/* 0 unless the frame is on the thread's own stack. */
+static uintptr_t end_of_stack(uintptr_t frame)
+{
+    const struct track *track = self.home;
+    if (!track || track != self.current || !track->stack_top)
+        return 0;
+    /* Above the main thread's base stand its arguments, but not up to `stack_top`. */
+    uintptr_t end = track->stack_base ? track->stack_base : track->stack_top;
+    return frame < end && track_key(track, frame) >= track->lowest_key ? end : 0;
+}
+
+static size_t room_in(uintptr_t address, uintptr_t start, uintptr_t end)
+{
+    return start && start <= address && address < end ? end - address : 0;
+}
+
+/* How much from this address on may be read directly. */
+static size_t trusted_room(uintptr_t address, uintptr_t frame)
+{
+    size_t room =
+        room_in(address, PEEK(trusted_memory.program_start), PEEK(trusted_memory.program_end));
+    if (!room && PEEK(trusted_memory.stacks))
+        room = room_in(address, frame, end_of_stack(frame));
+    if (!room && &__libc_single_threaded && __libc_single_threaded)
+        room = room_in(address, PEEK(trusted_memory.heap_start), (uintptr_t)__curbrk);
+    return room;
+}
+
+static bool overlaps(uintptr_t start, size_t size, uintptr_t other_start, uintptr_t other_end)
+{
+    return start < other_end && other_start < start + size;
+}
+
+void peek_distrust(uintptr_t start, size_t size)
+{
+    struct trusted_memory *trusted = &trusted_memory;
+    uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
+    trusted->changes++;
+    if (overlaps(start, size, trusted->program_start, trusted->program_end))
+        trusted->program_start = 0;
+    if (overlaps(start, size, trusted->heap_start, (uintptr_t)__curbrk))
+        trusted->heap_start = 0;
+    if (overlaps(start, size, frame, end_of_stack(frame)))
+        trusted->stacks = false;
+}
+
+/* This futex call moves no waiter, and so only reads. */
+static bool is_readable(uintptr_t address)
+{
+    uint32_t unused = 0;
+    long result = call_kernel(&(struct kernel_call){
+        SYS_futex, {(long)(address & ~3UL), FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, (long)&unused, 0}});
+    return !result || result == -EAGAIN;
+}
+
+/* At most a page. The kernel may fail a piece as a whole, so none crosses a page's end. */
+static size_t read_through_kernel(void *to, uintptr_t from, size_t size)
+{
+    size_t first = MIN(size, SMALL_PAGE - from % SMALL_PAGE);
+    const struct iovec local = {to, size},
+                       pieces[] = {{(void *)from, first}, {(void *)(from + first), size - first}};
+    long result = call_kernel(&(struct kernel_call){
+        SYS_process_vm_readv, {self.tid, (long)&local, 1, (long)pieces, 1 + (size > first), 0}});
+    if (result != -ENOSYS)
+        return (size_t)MAX(result, 0);
+    /* Emulators lack that call. */
+    size = !is_readable(from) ? 0 : size > first && !is_readable(from + first) ? first : size;
+    copy_bytes(to, (const void *)from, size);
+    return size;
+}
+
+size_t peek_bytes(void *to, uintptr_t from, size_t size, uintptr_t frame)
+{
+    if (trusted_room(from, frame) < size)
+        return from < SMALL_PAGE ? 0 : read_through_kernel(to, from, size);
+    copy_bytes(to, (const void *)from, size);
+    return size;
+}
+
+static bool has_zero_byte(uint64_t word)
+{
+    return (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+}
+
+static size_t copy_string(char *to, const volatile char *from, size_t size)
+{
+    size_t at = 0;
+    for (uint64_t word; at + sizeof word <= size &&
+                        !has_zero_byte(word = *(const volatile loose_word *)(from + at));
+         at += sizeof word)
+        *(loose_word *)(to + at) = word;
+    for (char last = 1; last && at < size; at++)
+        to[at] = last = from[at];
+    return at;
+}
+
+/* Apart, so that the usual way needs little stack. */
+__attribute__((noinline)) static size_t read_string_through_kernel(char *to, uintptr_t from,
+                                                                   size_t size)
+{
+    char bytes[STRING_MAX];
+    return copy_string(to, bytes, read_through_kernel(bytes, from, MIN(size, sizeof bytes)));
+}
+
+size_t peek_string(char *to, uintptr_t from, size_t size, uintptr_t frame)
+{
+    size_t room = trusted_room(from, frame);
+    size_t copied = copy_string(to, (const char *)from, MIN(room, size));
+    return copied == size || (copied && !to[copied - 1])
+               ? copied
+               : read_string_through_kernel(to, from, size);
+}
