@@ -1,8 +1,9 @@
 #!/usr/bin/python3
 """usage: vm.py [PYTEST-ARGUMENT...]
 
-Boots Debian's AArch64 kernel under qemu-system, and runs the runtime's tests with their programs in
-it. Compilers, and the commands that read logs, stay on this machine. Needs `tests/prepare all`.
+Boots Debian's AArch64 kernel under qemu-system, and runs tests of the runtime and of `luge attach`
+with their programs in it. Compilers, and the commands that read logs, stay on this machine. Needs
+`tests/prepare all`.
 """
 
 import os
@@ -20,10 +21,11 @@ KERNEL = CACHE / "linux-image-cloud-arm64"
 MODULES = ["virtio_ring", "virtio", "virtio_mmio", "virtio_console"]
 LIBRARIES = Path("/usr/lib/aarch64-linux-gnu")
 TIME_LIMIT_S = 600
-# Those that depend most on the kernel. None expects calls from code that is patched while another
-# thread runs it: QEMU 7.2 may keep running the old code, whatever the barriers.
+# Those that depend most on the kernel. None of them patches code that another thread is running:
+# QEMU 7.2 then keeps running the old code, whatever the barriers.
 TOPICS = ["death", "fibers", "lost_files", "processes", "program_state", "signals", "threads"]
-TESTS = ["attach/test_kernels", *(f"runtime/test_{topic}" for topic in TOPICS)]
+RUNTIME_TESTS = [ROOT / f"tests/integration/runtime/test_{topic}.py" for topic in TOPICS]
+ATTACH_TESTS = [ROOT / "tests/integration/attach/test_kernels.py"]
 
 
 def copy(source, root, path=None):
@@ -57,7 +59,7 @@ def make_initrd(root, initrd):
     run("sh", "-c", 'find . | cpio -o -H newc -R 0:0 >"$0"', initrd, cwd=root)
 
 
-def boot(folder):
+def boot(folder, takes_turns):
     make_initrd(folder / "root", folder / "initrd")
     for end in "in", "out":
         os.mkfifo(folder / f"channel.{end}")
@@ -65,6 +67,7 @@ def boot(folder):
     machine = "-M virt -cpu max,pauth-impdef=on,sve256=on -smp 2 -m 3G -nodefaults -display none"
     return subprocess.Popen(
         ["qemu-system-aarch64", *machine.split(), "-no-reboot"]
+        + ["-accel", f"tcg,thread={'single' if takes_turns else 'multi'}"]
         + ["-kernel", next(KERNEL.glob("boot/vmlinuz-*")), "-initrd", folder / "initrd"]
         + ["-append", "quiet panic=-1 cryptomgr.notests", "-serial", f"file:{folder}/console"]
         + ["-chardev", f"pipe,id=channel,path={folder}/channel", "-device", "virtio-serial-device"]
@@ -73,14 +76,15 @@ def boot(folder):
     )
 
 
-def main():
+def run_in_machine(tests):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        machine = boot(folder)
+        # An attach changes many mappings. With a thread of QEMU for each CPU, each change waits for
+        # both to be scheduled.
+        machine = boot(folder, takes_turns=any("attach/" in str(test) for test in tests))
         files = folder / "tests"
         os.environ.update(LUGE_TEST_VM=f"{folder}/channel", LUGE_TEST_VM_FILES=f"{files}/")
         pytest = [sys.executable, "-m", "pytest", "-q", "-n2", "--tb=short", "--maxfail=5"]
-        tests = sys.argv[1:] or [ROOT / f"tests/integration/{name}.py" for name in TESTS]
         status = None
         try:
             (files / "first").mkdir(parents=True)
@@ -91,7 +95,8 @@ def main():
             machine.wait()
             if status != 0:
                 print("The machine's console:", (folder / "console").read_text()[-3000:], sep="\n")
-    sys.exit(status)
+    return status
 
 
-main()
+groups = [sys.argv[1:]] if sys.argv[1:] else [RUNTIME_TESTS, ATTACH_TESTS]
+sys.exit(any(list(map(run_in_machine, groups))))

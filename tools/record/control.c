@@ -252,7 +252,7 @@ static void text_calls(struct text *text, const struct pool *pool)
                clock.ticks_per_second ? fdr_clock_ns(&clock, now - MIN(since, now)) : 0, 0);
     text_put(text, "; ");
     text_counted(text, counts.overwritten, "older call");
-    text_put(text, pool->shape.flags & POOL_DRAINED ? " only in the log" : " overwritten");
+    text_put(text, pool->shape.flags & POOL_DRAINED ? " no longer in it" : " overwritten");
     text_put(text, "\nlost       ");
     text_counted(text, pool->header->chunks.lost_calls, "call");
     text_put(text, ", ");
