@@ -27,9 +27,9 @@ bool say_regressions(const struct comparison *comparison, double limit_percent)
                                 : change_percent(change);
         if (percent <= limit_percent)
             continue;
-        say(is_new ? "%s is new, and adds %.1f%% to the run; the limit is %g%%"
-                   : "%s is %.1f%% slower; the limit is %g%%",
-            name, percent, limit_percent);
+        say(is_new ? "%s is new, and adds %.1f%% to the run%s; the limit is %g%%"
+                   : "%s is %.1f%% slower%s; the limit is %g%%",
+            name, percent, change.is_by_waiting ? ", mostly by waiting" : "", limit_percent);
         found = true;
     }
     return found;

@@ -12,10 +12,13 @@ static uint64_t weight(const struct summary *summary, uint32_t number)
     if (summary->order == ORDER_BY_NAME)
         return 0;
     if (summary->order == ORDER_BY_EFFECT) {
-        /* Any real change goes before all the noise. */
-        const uint64_t real = 1ULL << 63;
+        /* Real changes in running come first, then those in waiting, then the noise. */
+        const uint64_t rank = 1ULL << 62;
         struct change change = comparison_change(summary->comparison, number);
-        return (uint64_t)fmin(fabs(change.effect), (double)real / 2) + (change.is_real ? real : 0);
+        return (uint64_t)fmin(fabs(change.effect), (double)rank / 2) + (!change.is_real ? 0
+                                                                        : change.is_by_waiting
+                                                                            ? rank
+                                                                            : 2 * rank);
     }
     uint64_t ours = profile_get(&summary->comparison->ours, number, summary->order);
     uint64_t other = profile_get(&summary->comparison->other, number, summary->order);

@@ -37,6 +37,7 @@ enum {
     SELF_CPU = WAIT_DETAILS + MAJOR_FAULTS - SELF_BLOCKED + 1,
     OTHER_BLOCKED_PER_CALL,
     BLOCKED_PER_CALL,
+    BY_WAITING,
     ESTIMATED,
     ESTIMATED_COUNT,
     STALLED_COUNT,
@@ -67,6 +68,7 @@ static void define_change_columns(struct column *columns, bool in_text)
     columns[OTHER_BLOCKED_PER_CALL] =
         (struct column){NULL, "other_blocked_per_call_ns", COLUMN_MEAN};
     columns[BLOCKED_PER_CALL] = (struct column){NULL, "blocked_per_call_ns", COLUMN_MEAN};
+    columns[BY_WAITING] = (struct column){NULL, "by_waiting", COLUMN_FLAG};
     /* Text has room for either these or the measures. */
     size_t first = in_text ? FIGURES + CALLS * SIDES + CHANGE : OTHER_PER_CALL;
     for (size_t i = first; i < (in_text ? CLIPPED : WAIT_FIGURES); i++)
@@ -190,6 +192,7 @@ static void fill_change(struct cell *cells, struct change change)
     cells[EFFECT].number = (uint64_t)llround(change.effect);
     cells[STALLED].number = (uint64_t)llround(change.stalled);
     cells[OTHER_STALLED].number = (uint64_t)llround(change.other_stalled);
+    cells[BY_WAITING].number = change.is_by_waiting;
     cells[WITHIN_NOISE].number = !change.is_real;
     cells[BLOCKED_PER_CALL] =
         cell_of_fraction(cells[column_of(BLOCKED) + OURS].absent ? NAN : change.blocked);
@@ -252,9 +255,7 @@ static void put_remarks(struct text *text, const struct cell *cells,
                    &(struct waits){.faults = profile_get(profile, number, SELF_FAULTS),
                                    .major_faults = profile_get(profile, number, SELF_MAJOR_FAULTS)},
                    profile_get(profile, number, SELF));
-    } else if ((cells[BLOCKED_PER_CALL].fraction - cells[OTHER_BLOCKED_PER_CALL].fraction) /
-                   (cells[PER_CALL].fraction - cells[OTHER_PER_CALL].fraction) >
-               0.5) {
+    } else if (cells[BY_WAITING].number) {
         text_put(text, " [by waiting]");
     }
 }

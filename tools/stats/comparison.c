@@ -54,6 +54,7 @@ static uint32_t *pair_functions(struct comparison *comparison)
 struct side {
     double calls;    /* In one log. */
     double mean;     /* Of a call's self time, without the stalls. */
+    double blocked;  /* That part of the mean. */
     double variance; /* Of that mean: between logs if there are several, else between calls. */
     double stalled;  /* The time of the stalls, in one log. */
     uint32_t logs;
@@ -71,28 +72,27 @@ static double variance_of_mean(struct sums sums)
 static struct side side_of(const struct profile *profile, uint32_t number, size_t stall_tier)
 {
     struct sums calls = {0}, means = {0};
+    double whole = 0;
     for (size_t log = 0; log < profile->log_count; log++) {
         struct sums sums = samples_get(&profile->samples[log], number, stall_tier);
         sums_add(&calls, sums);
+        whole += samples_get(&profile->samples[log], number, TIERS).sum;
         if (sums.count > 0)
             sums_add(&means, sums_of(sums.sum / sums.count));
     }
     double all = (double)profile_get(profile, number, CALLS), stalls = all - calls.count;
     if (calls.count == 0)
         return (struct side){.mean = NAN, .stalls_are_rare = all == 0};
-    return (struct side){
-        .calls = all / means.count,
-        .mean = calls.sum / calls.count,
-        .variance = variance_of_mean(means.count > 1 ? means : calls),
-        .stalled =
-            stalls > 0
-                ? ((double)profile_time(profile, number, SELF, profile->sampled_time) - calls.sum) /
-                      means.count
-                : 0,
-        .logs = (uint32_t)means.count,
-        .stalls_are_rare =
-            stalls <= fmax(all / STALL_RARITY,
-                           all / means.count >= MANY_CALLS ? FEW_STALLS * means.count : 0)};
+    return (struct side){.calls = all / means.count,
+                         .mean = calls.sum / calls.count,
+                         .blocked = calls.blocked / calls.count,
+                         .variance = variance_of_mean(means.count > 1 ? means : calls),
+                         .stalled = stalls > 0 ? (whole - calls.sum) / means.count : 0,
+                         .logs = (uint32_t)means.count,
+                         .stalls_are_rare =
+                             stalls <= fmax(all / STALL_RARITY, all / means.count >= MANY_CALLS
+                                                                    ? FEW_STALLS * means.count
+                                                                    : 0)};
 }
 
 struct vote {
@@ -189,6 +189,8 @@ static struct change change_between(struct side ours, struct side other, double 
 {
     struct change change = {.ours = ours.mean,
                             .other = other.mean,
+                            .blocked = ours.blocked,
+                            .other_blocked = other.blocked,
                             .calls_factor = 1,
                             .stalled = ours.stalled,
                             .other_stalled = other.stalled};
@@ -197,6 +199,7 @@ static struct change change_between(struct side ours, struct side other, double 
                         : other.logs ? -other.mean * other.calls
                                      : 0;
         change.is_real = ours.logs || other.logs;
+        change.is_by_waiting = ours.blocked > ours.mean / 2 || other.blocked > other.mean / 2;
         return change;
     }
     double difference = ours.mean - other.mean, growth = growth_with_run(ours, other, length_ratio);
@@ -207,10 +210,11 @@ static struct change change_between(struct side ours, struct side other, double 
     if (ours.calls != other.calls && fmax(ours.calls, other.calls) >= MANY_CALLS)
         change.calls_factor = ours.calls / other.calls / length_ratio;
     change.is_real = fabs(difference) > change.noise;
+    change.is_by_waiting = difference != 0 && (ours.blocked - other.blocked) / difference > 0.5;
     return change;
 }
 
-static struct change change_without_stalls(const struct comparison *comparison, uint32_t number)
+struct change comparison_change(const struct comparison *comparison, uint32_t number)
 {
     struct side ours = side_of(&comparison->ours, number, TIERS),
                 other = side_of(&comparison->other, number, TIERS);
@@ -230,20 +234,6 @@ static struct change change_without_stalls(const struct comparison *comparison, 
                                                                                             : usual;
     }
     return whole;
-}
-
-static double blocked_per_call(const struct profile *profile, uint32_t number)
-{
-    return (double)profile_get(profile, number, SELF_BLOCKED) /
-           fmax((double)profile_get(profile, number, CALLS), 1);
-}
-
-struct change comparison_change(const struct comparison *comparison, uint32_t number)
-{
-    struct change change = change_without_stalls(comparison, number);
-    change.blocked = blocked_per_call(&comparison->ours, number);
-    change.other_blocked = blocked_per_call(&comparison->other, number);
-    return change;
 }
 
 double change_percent(struct change change)

@@ -23,13 +23,14 @@ struct comparison {
 /* How the self time of a call has changed, in nanoseconds. */
 struct change {
     double ours, other;            /* The means; NAN on a side without calls. */
-    double blocked, other_blocked; /* The means of that part, stalls included; 0 without waits. */
+    double blocked, other_blocked; /* That part of the means; 0 without waits. */
     double noise;                  /* A smaller difference between them means nothing. */
     double effect; /* The difference, less what the run's length explains, times one log's calls. */
     double calls_factor; /* By which its calls grew, beyond the run's length. */
     double stalled,
-        other_stalled; /* In one log: the time of rare, long calls that the means leave out. */
-    bool is_real;      /* It exceeds the noise. */
+        other_stalled;  /* In one log: the time of rare, long calls that the means leave out. */
+    bool is_real;       /* It exceeds the noise. */
+    bool is_by_waiting; /* Most of it is in the time that calls were blocked. */
 };
 
 void comparison_measure(struct comparison *comparison);

@@ -55,6 +55,19 @@ static void add_more(struct more *more, const struct call *call, const struct ca
         waits_add(&more->total, &extra->total);
 }
 
+static inline void add_sample(struct profile *profile, const struct batch *batch,
+                              const struct call *call, uint32_t number)
+{
+    const struct waits *waits = &call_extra(batch, call)->self;
+    enum time_kind kind = profile->sampled_time;
+    /* How long such a call sleeps depends on when the recording began or ended. */
+    if (kind == TIME_UNPREEMPTED && call->flags & (CALL_CLIPPED_START | CALL_CLIPPED_END))
+        kind = TIME_CPU;
+    samples_add(&profile->samples[batch->thread->log], number,
+                time_of_kind(kind, call->self, waits->blocked, waits->preempted),
+                kind == TIME_CPU ? 0 : waits->blocked);
+}
+
 /* `is_plain` is a constant, and says that calls need not be grouped, sampled or counted as
  * unmeasured. */
 __attribute__((always_inline)) static inline void
@@ -86,11 +99,8 @@ add_calls(struct profile *profile, const struct batch *batch, bool is_plain)
             continue;
         if (profile->has_waits && !thread->has_waits)
             more_of(profile, figures)->unmeasured++;
-        const struct waits *waits = &call_extra(batch, call)->self;
         if (profile->samples)
-            samples_add(
-                &profile->samples[thread->log], number,
-                time_of_kind(profile->sampled_time, call->self, waits->blocked, waits->preempted));
+            add_sample(profile, batch, call, number);
     }
 }
 

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-void samples_add(struct samples *samples, uint32_t group, uint64_t self)
+void samples_add(struct samples *samples, uint32_t group, uint64_t self, uint64_t blocked)
 {
     while (group >= samples->group_count)
         ARRAY_ADD(samples->groups, samples->group_count) = (struct sample){0};
@@ -14,7 +14,9 @@ void samples_add(struct samples *samples, uint32_t group, uint64_t self)
         tier++;
     if (tier && !sample->long_calls)
         sample->long_calls = array_new(TIERS, sizeof *sample->long_calls);
-    sums_add(tier ? &sample->long_calls[tier] : &sample->short_calls, sums_of((double)self));
+    struct sums sums = sums_of((double)self);
+    sums.blocked = (double)blocked;
+    sums_add(tier ? &sample->long_calls[tier] : &sample->short_calls, sums);
 }
 
 struct sums samples_get(const struct samples *samples, uint32_t group, size_t end_tier)

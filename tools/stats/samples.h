@@ -17,6 +17,7 @@ static inline uint64_t tier_start(size_t tier)
 
 struct sums {
     double count, sum, squares;
+    double blocked; /* A part of the sum. */
 };
 
 struct samples {
@@ -27,20 +28,20 @@ struct samples {
     size_t group_count;
 };
 
-void samples_add(struct samples *samples, uint32_t group, uint64_t self);
+void samples_add(struct samples *samples, uint32_t group, uint64_t self, uint64_t blocked);
 
 /* Of the times in the tiers below `end_tier`. */
 struct sums samples_get(const struct samples *samples, uint32_t group, size_t end_tier);
 
 static inline void sums_add(struct sums *sums, struct sums more)
 {
-    *sums =
-        (struct sums){sums->count + more.count, sums->sum + more.sum, sums->squares + more.squares};
+    *sums = (struct sums){sums->count + more.count, sums->sum + more.sum,
+                          sums->squares + more.squares, sums->blocked + more.blocked};
 }
 
 static inline struct sums sums_of(double value)
 {
-    return (struct sums){1, value, value * value};
+    return (struct sums){1, value, value * value, 0};
 }
 
 void samples_free(struct samples *samples);

@@ -167,6 +167,15 @@ def test_a_diff_sets_preemption_apart_but_not_a_new_sleep():
     assert (row["other_blocked_per_call_ns"], row["blocked_per_call_ns"]) == (5 * MS, 50 * MS)
 
 
+def test_a_diff_puts_running_before_waiting_and_leaves_out_an_idle_end():
+    for name, factor in ("before.xray", 1), ("luge.xray", 2):
+        story = Story(["idle", "sleep", "work"]).call("work", factor * MS).enter("sleep")
+        story.delay(BLOCKED, factor * 9 * MS).leave().enter("idle")
+        story.save(name=name, end=story.now + factor * 99 * MS)
+    found = [(row["function"], row["by_waiting"]) for row in rows("--diff", "before.xray")]
+    assert found == [("work", False), ("sleep", True)]
+
+
 def test_the_slowest_calls_of_a_triggers_file_are_its_own():
     story = served().call("read", 90 * MS)
     slow = story.calls[1]
