@@ -3,8 +3,10 @@
 import json
 from collections import Counter
 
-from harness import DUKTAPE_SCRIPT, Row, best, build, duktape
-from support import LUGE, ROOT, luge, run
+from harness import DUKTAPE_SCRIPT, Row, best, duktape
+from support import LUGE, luge, run
+
+from runtime import documents, options
 
 HEAVIEST = 10
 
@@ -26,7 +28,7 @@ def sampled_ms(program, arguments):
 
 def traced_ms(mode, command, outer, rounds):
     """The same from the last rounds, which the ring keeps, scaled up to all of them."""
-    run(*command, env={"LUGE_OPTIONS": f"output=luge.xray ring=64M {mode}"}, timeout=600)
+    run(*options(f"ring=64M {mode}"), *command, timeout=600)
     times, kept = Counter(), 0
     for row in json.loads(luge("report", "-f", "json").stdout)["rows"]:
         times[row["symbol"]] += row["self_cpu_ns"] / 1e6
@@ -60,12 +62,7 @@ def bench_duktape():
 
 
 def bench_documents():
-    def make(kind):
-        return build(
-            "documents", kind, [ROOT / "tests/bench/programs/documents.cc"], cc="clang++-22"
-        )
-
-    yield from compare("JSON for Modern C++", make, [400], "one_round")
+    yield from compare("JSON for Modern C++", documents, [400], "one_round")
 
 
 def bench_reading():
