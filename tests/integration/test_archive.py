@@ -68,6 +68,11 @@ def test_it_records_attaches_and_explains_with_only_glibc(server):
         if path.is_file() and path.read_bytes().startswith(b"\x7fELF"):
             assert "sysroot" not in run("readelf", "-dl", path).stdout, path
 
+    # On a later glibc, and with a compiler.
+    unpacked = Path("root", FOLDER, "bin/luge")
+    run(unpacked, "cc", "gcc", "-O1", PROGRAMS / "slow_server.c", "-o", "with_sleds")
+    assert " 4 calls " in run(unpacked, "record", "--", "./with_sleds", 3).stderr
+
     run(*luge, "record", "--patch", "server", "--", "/server", 100)
     assert {row["function"]: row["calls"] for row in rows("report")}["handle"] == 100
     assert any("wait_for_disk" in row["path"] for row in rows("why", "--only", "handle"))

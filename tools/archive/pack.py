@@ -68,7 +68,9 @@ def main() -> None:
         run("meson", "install", "-C", build, "--no-rebuild", "--destdir", scratch)
         root = Path(scratch, "usr/local").rename(Path(scratch, f"luge-{version}"))
         packer, luge = Packer(root, prefixes), root / "bin/luge"
-        run("strip", "--strip-debug", luge, root / "lib/libluge.so.0", root / "lib/libluge.a")
+        # A static library fits only the glibc that it was built with.
+        (root / "lib/libluge.a").unlink()
+        run("strip", "--strip-debug", luge, root / "lib/libluge.so.0")
         run("patchelf", "--set-interpreter", LOADER, luge)
         packer.relink(luge, f"$ORIGIN/../{LIBRARIES}")
         packer.relink(root / "lib/libluge.so.0", f"$ORIGIN/../{LIBRARIES}")
