@@ -121,7 +121,7 @@ struct track {
     uint64_t inner_low, inner_high; /* Fibers' stacks within a thread's lie between these keys. */
     uint64_t ended_below; /* For the next event: the calls below this key have left the stack. */
 
-    /* These belong to timing/, slow/gap.c and slow/untimed.c. */
+    /* These belong to timing/ and slow/timing/. */
     struct fast *fast;                     /* Its sink's. */
     uint32_t untimed_from;                 /* A timed record stands here, near the end. */
     uint32_t proved_short;                 /* A function that the slow path is to let go untimed. */
@@ -133,7 +133,7 @@ struct track {
     uint64_t parked_ticks;
     bool was_parked;
 
-    /* This belongs to slow/dropped.c. */
+    /* This belongs to slow/timing/dropped.c. */
     struct {
         uint64_t last, switch_start, on_since;
         _Atomic uint8_t tries; /* For so many events, it looks for calls that it lacks. */

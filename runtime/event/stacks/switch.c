@@ -1,9 +1,9 @@
 #include "runtime/event/stacks/switch.h"
 
-#include "runtime/event/slow/gap.h"
 #include "runtime/event/slow/segment.h"
 #include "runtime/event/slow/shadow.h"
 #include "runtime/event/slow/thread.h"
+#include "runtime/event/slow/timing/gap.h"
 #include "runtime/event/stacks/callers.h"
 #include "runtime/event/stacks/fibers.h"
 #include "runtime/event/stacks/reach.h"

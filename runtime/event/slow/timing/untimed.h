@@ -1,7 +1,7 @@
 /* The slow path's part in timing/fast.h. Context: own work.
  */
-#ifndef RUNTIME_EVENT_SLOW_UNTIMED_H
-#define RUNTIME_EVENT_SLOW_UNTIMED_H
+#ifndef RUNTIME_EVENT_SLOW_TIMING_UNTIMED_H
+#define RUNTIME_EVENT_SLOW_TIMING_UNTIMED_H
 
 #include "runtime/event/track.h"
 

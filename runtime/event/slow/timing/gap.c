@@ -1,9 +1,9 @@
-#include "runtime/event/slow/gap.h"
+#include "runtime/event/slow/timing/gap.h"
 
 #include "runtime/event/chain.h"
 #include "runtime/event/slow/segment.h"
 #include "runtime/event/slow/shadow.h"
-#include "runtime/event/slow/untimed.h"
+#include "runtime/event/slow/timing/untimed.h"
 #include "runtime/event/timing/fast.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "runtime/event/slow/dropped.h"
+#include "runtime/event/slow/timing/dropped.h"
 
 #include "runtime/event/chain.h"
 #include "runtime/event/slow/segment.h"

@@ -1,4 +1,4 @@
-#include "runtime/event/slow/untimed.h"
+#include "runtime/event/slow/timing/untimed.h"
 
 #include "fdr/base/hash.h"
 #include "fdr/base/sparse.h"

@@ -1,6 +1,6 @@
 /* The slow path's part in waits and stalls; timing/gaps.h is the step's. Context: own work. */
-#ifndef RUNTIME_EVENT_SLOW_GAP_H
-#define RUNTIME_EVENT_SLOW_GAP_H
+#ifndef RUNTIME_EVENT_SLOW_TIMING_GAP_H
+#define RUNTIME_EVENT_SLOW_TIMING_GAP_H
 
 #include "runtime/event/timing/waits.h"
 
