@@ -10,6 +10,7 @@
 #include "tools/recorder/processes.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -65,7 +66,10 @@ static struct attach_usage usage_of(pid_t tid)
     usage.blocks = (uint32_t)strtoull(process_field(file, "voluntary_ctxt_switches"), NULL, 10) - 1;
     usage.preemptions =
         (uint32_t)strtoull(process_field(file, "nonvoluntary_ctxt_switches"), NULL, 10);
-    file = process_file(tid, "stat");
+    /* The stat that is not under task/ has the sums of all threads. */
+    char own_stat[32];
+    snprintf(own_stat, sizeof own_stat, "task/%d/stat", tid);
+    file = process_file(tid, own_stat);
     usage.faults = (uint32_t)process_stat_field(file, FAULTS_FIELD);
     usage.major_faults = (uint32_t)process_stat_field(file, MAJOR_FAULTS_FIELD);
     return usage;
