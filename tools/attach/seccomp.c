@@ -26,8 +26,8 @@
     X(fcntl) X(flock) X(fstat) X(futex) X(getcwd) X(getpid) X(getppid) X(getrandom) X(getrusage) \
     X(gettid) X(lseek) X(madvise) X(membarrier) X(memfd_create) X(mmap) X(mprotect) X(mremap) \
     X(munmap) X(newfstatat) X(openat) X(ppoll) X(prctl) X(pread64) X(prlimit64) X(read) \
-    X(readlinkat) X(recvmsg) X(rseq) X(rt_sigaction) X(rt_sigprocmask) X(sched_yield) \
-    X(set_robust_list) X(sigaltstack) X(socketpair) X(tgkill) X(write)
+    X(readlinkat) X(recvmsg) X(rseq) X(rt_sigaction) X(rt_sigprocmask) X(sched_getaffinity) \
+    X(sched_yield) X(set_robust_list) X(sigaltstack) X(socketpair) X(sysinfo) X(tgkill) X(write)
 /* clang-format on */
 #ifdef SYS_poll
 #define OLD_HARMLESS(X) X(access) X(poll) X(readlink)

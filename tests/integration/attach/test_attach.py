@@ -83,6 +83,7 @@ def test_calls_are_recorded_within_the_open_ones_and_the_code_is_put_back(each_k
     found = rows()
     assert found["leaf"]["calls"] == pytest.approx(2 * found["branch"]["calls"], abs=8)
     assert found["main"]["calls"] == 1
+    assert max(row["faults"] for row in found.values()) < 100_000
     assert found["main"]["total_ns"] >= found["tick"]["total_ns"] > 0
 
 
@@ -201,6 +202,22 @@ def test_it_takes_options_and_control(program):
     assert not Path("other.xray").exists()
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("jobs", ["tick", "tick epoll"])
+def test_values_and_libcalls_come_and_go_with_each_attach(each_kind, jobs):
+    flags = ["--libcalls", "--fast", "--args", "step@arg1/x"]
+    with running(each_kind, *jobs.split()) as app:
+        code = code_of(app.pid)
+        for _ in range(2):
+            attach_for_some_work(app.pid, *flags)
+            assert rows()["usleep"]["calls"] > 0
+            assert re.search(r"step.*arg1=0x\w+", luge("replay", "--only", "step").stdout)
+        assert has_code(app.pid, code)
+        attach_for_some_work(app.pid)
+    assert "usleep" not in rows()
+    assert "arg1" not in luge("replay").stdout
+
+
 def test_ctrl_z_does_not_stop_a_recorder_that_threads_wait_for(program):
     with running(program, "tick") as app, attached(app.pid) as tool:
         assert int(status(tool.pid, "SigIgn"), 16) >> (signal.SIGTSTP - 1) & 1
@@ -291,8 +308,9 @@ def test_a_filter_that_would_kill_is_a_reason_to_refuse(program):
 @pytest.mark.parametrize("jobs", ["tick", full("tick tick")])
 def test_the_calls_that_a_filter_is_checked_for_are_all_that_luge_makes(each_kind, jobs):
     checked = re.findall(r"X\((\w+)\)", (ROOT / "tools/attach/seccomp.c").read_text())
-    allowed = call_numbers([*checked, "exit_group", "wait4"])
+    allowed = call_numbers([*checked, "process_vm_readv", "exit_group", "wait4"])
     flags = ["--budget", "5", "--control", "--fast", "--trigger", "tick>1us"]
+    flags += ["--libcalls", "--args", "leaf@arg1/s"]
     with running(each_kind, f"allow={allowed}", *jobs.split()) as app:
         # Only root outside a container may read a filter.
         result = attach(app.pid, *flags, duration="100ms", status=None)

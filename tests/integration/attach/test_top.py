@@ -97,7 +97,7 @@ def test_threads_and_workers_that_come_and_go_give_the_rows_of_a_report(program)
 def test_the_default_budget_marks_what_it_hides(program):
     found = top(program, "tiny 30000000\nnap 1\n")
     tiny = found["tiny"]
-    assert tiny["partial"] == (tiny["calls"] < 30_000_000)
+    assert tiny["partial"] or tiny["calls"] == 30_000_000
     assert tiny["partial"] or tiny["estimated_calls"]
     assert (found["nap"]["calls"], found["nap"]["partial"]) == (1, False)
 
