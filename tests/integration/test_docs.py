@@ -9,6 +9,11 @@ import pytest
 from support import BUILD, ROOT, run
 
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+# What a page says that its commands print.
+PROMISED = {
+    "production.md": ["> rotate_journal"],
+    "redis.md": ['call("keys", "user:7777?") > keysCommand', "> setrangeCommand"],
+}
 
 
 def examples(page):
@@ -34,7 +39,8 @@ def test_examples_run(page, installed):
     shutil.copytree(ROOT / "docs/examples", ".", dirs_exist_ok=True)
     shutil.copytree(ROOT / "docs/examples", "docs/examples")
     Path("page.sh").write_text("trap 'jobs -p | xargs -r kill' EXIT\n" + "".join(examples(page)))
-    run("bash", "-ex", "-o", "pipefail", "page.sh", env=installed, timeout=300, input="")
+    result = run("bash", "-ex", "-o", "pipefail", "page.sh", env=installed, timeout=300, input="")
+    assert [words for words in PROMISED.get(page.name, []) if words not in result.stdout] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -32,6 +32,42 @@ static void prefer_triggers_files(struct trace_request *request, glob_t *found)
         words_add(&request->logs, found->gl_pathv[i]);
 }
 
+/* Without the log's name and the count that follows it. */
+static uint64_t kind_of_warning(const struct trace *trace, const char *warning)
+{
+    for (uint32_t i = 0; i < trace->log_count; i++) {
+        size_t size = strlen(trace_log_path(trace, i));
+        if (!strncmp(warning, trace_log_path(trace, i), size) && warning[size] == ':') {
+            warning += size;
+            break;
+        }
+    }
+    warning += strspn(warning, ": 0123456789");
+    return table_hash(warning, strlen(warning));
+}
+
+/* The files of one recording have the same warnings, which would push the answer off the screen. */
+static void say_warnings(const struct trace *trace)
+{
+    struct table counts = {0};
+    for (size_t i = 0; i < trace->warning_count; i++) {
+        uint64_t kind = kind_of_warning(trace, trace->warnings[i]);
+        table_set(&counts, kind, table_get(&counts, kind) + 1);
+    }
+    struct table said = {0};
+    for (size_t i = 0; i < trace->warning_count; i++) {
+        uint64_t kind = kind_of_warning(trace, trace->warnings[i]);
+        uint32_t others = table_get(&counts, kind) - 1;
+        if (!others)
+            say("%s", trace->warnings[i]);
+        else if (!table_get(&said, kind))
+            say("%s (and %" PRIu32 " more like it)", trace->warnings[i], others);
+        table_set(&said, kind, 1);
+    }
+    table_free(&said);
+    table_free(&counts);
+}
+
 static void say_guess(const struct why *why)
 {
     struct text names = {0};
@@ -102,7 +138,7 @@ static void why_free(struct why *why)
 
 int why_command(int argc, char **argv)
 {
-    struct trace_request request = {.shows_wall_clock = true};
+    struct trace_request request = {.shows_wall_clock = true, .quiet = true};
     struct why why = {0};
     struct words only = {0};
     const char *output = NULL;
@@ -126,6 +162,7 @@ int why_command(int argc, char **argv)
     if (!(why.trace = trace_open(&request)) ||
         (only.count && !(why.wanted = trace_match(why.trace, only, "only"))))
         exit(EXIT_FAILURE);
+    say_warnings(why.trace);
     if (!why.top)
         why.top = why.trace->trigger_count && !only.count ? why.trace->trigger_count : DEFAULT_TOP;
 

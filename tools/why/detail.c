@@ -84,6 +84,8 @@ static void put_difference(struct text *line, const struct why *why,
     text_put(line, "  ");
     text_indent(line, part->depth);
     text_call(line, why, part);
+    if (part->calls == 1)
+        text_call_flags(line, &(struct call){.flags = part->longest.flags});
     put_changes(line, part, difference);
 }
 

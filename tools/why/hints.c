@@ -27,8 +27,12 @@ static void hint_at_cause(struct text *text, const struct why *why, const struct
     if (!incident->thread->has_waits) {
         end_hint(text, "The log has no waits. A recording with them tells running from waiting.");
     } else if (incident->cause == CAUSE_PREEMPTED) {
-        end_hint(text, "It waited for a CPU, so its own code is not the cause. Look for a busy "
-                       "thread or process, or for a CPU quota.");
+        const struct part *root = incident->parts.items;
+        text_put(text, "It ran for ");
+        text_human(text, human_duration, time_running(root->time, root->outlined, &root->waits), 0);
+        text_put(text, ", and waited ");
+        text_human(text, human_duration, root->waits.preempted, 0);
+        end_hint(text, " for a CPU. Look for a busy thread or process, or for a CPU quota.");
     } else if (incident->cause == CAUSE_BLOCKED && is_its_own && !has_libcalls) {
         text_format(text, "--libcalls would name the file, socket or lock that %s", name);
         end_hint(text, " waited for.");
@@ -73,7 +77,9 @@ void text_hints(struct text *text, const struct why *why, const struct incident 
     hint_at_cause(text, why, incident);
     hint_at_losses(text, why, incident);
     if (is_estimated)
-        end_hint(text, "Some of these times are estimates. Without --fast they are measured.");
+        end_hint(
+            text,
+            "Some of these times are estimates. Without --fast and --budget they are measured.");
     const struct function *root = &functions[incident->function];
     if (!incident->parts.request.json && root->module && !is_nameless(root)) {
         text_format(text, "--args '%s'", root->name);

@@ -76,6 +76,9 @@ void text_list(struct text *out, const struct why *why)
     for (size_t i = 0; i < why->count; i++)
         fill_path(&lines[i].fields[PATH], why, &why->incidents[i], room);
     widths[PATH] = MIN(widest(lines, why->count, PATH), room);
+    /* Blanks would make more lines wrap. */
+    if (why->width && used + widths[PATH] > why->width)
+        widths[PATH] = widths[CAUSE] = 0;
 
     struct text line = {0};
     for (size_t i = 0; i < why->count; i++) {

@@ -62,10 +62,17 @@ struct parts parts_finish(struct parts_builder *builder);
 
 void parts_free(struct parts *parts);
 
-/* Whether the ring may have lost some of its calls. One that began in the outline stands alone. */
+/* Whether the usual calls have its parent, and not it. */
+static inline bool is_new(const struct parts *parts, const struct part *part)
+{
+    return !part->usual.calls && parts->items[part->parent].usual.calls;
+}
+
+/* Whether the ring may have lost some of its calls. One that began earlier stands alone. */
 static inline bool lacks_calls(const struct part *part)
 {
-    return part->unseen && (part->calls > 1 || !part->outlined);
+    return part->unseen &&
+           (part->calls > 1 || !(part->outlined || part->longest.flags & CALL_CLIPPED_START));
 }
 
 /* Of its time that is not outlined. */

@@ -12,6 +12,8 @@
 /* A difference needs this share, and SINGLE_SHARE if its parent is a side branch. */
 #define DIFFERENCE_SHARE 0.05
 #define DIFFERENCE_FACTOR 1.5
+/* On a busy host, more work also brings more waiting for a CPU. The work is then the cause. */
+#define PREEMPTED_FACTOR 1.5
 
 void compare_with_usual(struct incident *incident, const struct call_node *nodes, size_t count)
 {
@@ -54,15 +56,19 @@ void compare_with_usual(struct incident *incident, const struct call_node *nodes
     free(totals);
 }
 
-/* What the ring lost of a call is taken to be like the rest of it. */
+/* What the ring lost of a call is taken to be like the rest of it. A call that was found on the
+ * stack, after the budget had dropped it, is taken to have had its caller's own time too. */
 static void weigh_parts(struct parts *parts)
 {
     for (struct part *part = parts->items; part < parts->items + parts->count; part++) {
         const struct part *parent = &parts->items[part->parent];
-        if (part->depth && parent->time > parent->outlined)
-            part->unseen = ((double)parent->self_outlined + parent->unseen) *
-                           (double)(part->time - part->outlined) /
-                           (double)(parent->time - parent->outlined);
+        bool was_found =
+            part->longest.flags & CALL_CLIPPED_START && part->longest.start > parent->longest.start;
+        uint64_t lost = was_found ? parent->self : parent->self_outlined;
+        uint64_t seen = parent->time - parent->outlined - (lost - parent->self_outlined);
+        if (part->depth && seen)
+            part->unseen = ((double)lost + parent->unseen) * (double)(part->time - part->outlined) /
+                           (double)seen;
         part->excess = (double)part->time + part->unseen - part->usual.time;
     }
 }
@@ -91,6 +97,8 @@ struct path find_path(struct parts *parts)
             continue;
         }
         double own = (double)(parent->self - parent->self_outlined) - parent->usual.self;
+        if (child->function == parent->function)
+            break;
         if (child->calls > parent->calls ? share >= REPEATED_SHARE
                                          : share >= SINGLE_SHARE && child->excess > own)
             ARRAY_ADD(path.steps, path.length) = next;
@@ -109,7 +117,7 @@ static enum cause find_cause(const struct incident *incident)
     double running = (double)time_running(core->time, core->outlined, &core->waits) -
                      seen * (core->usual.time - core->usual.blocked);
     double blocked = (double)core->waits.blocked - seen * core->usual.blocked;
-    if ((double)core->waits.preempted > MAX(running, blocked))
+    if ((double)core->waits.preempted > PREEMPTED_FACTOR * MAX(running, blocked))
         return CAUSE_PREEMPTED;
     if (blocked > running)
         return (double)core->reading_pages > blocked / 2 ? CAUSE_FAULTS : CAUSE_BLOCKED;
@@ -128,7 +136,7 @@ static struct difference difference_of(const struct parts *parts, uint32_t numbe
     const struct part *part = &parts->items[number], *parent = &parts->items[part->parent];
     struct difference difference = {.part = number};
     if (!part->usual.calls) {
-        difference.changes = parent->usual.calls ? CHANGE_NEW : 0;
+        difference.changes = is_new(parts, part) ? CHANGE_NEW : 0;
         return difference;
     }
     double calls = (double)part->calls, per_parent = part->usual.calls / parent->usual.calls;

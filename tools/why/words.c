@@ -7,8 +7,8 @@
 
 enum { NAME_PART = 3, NAME_WIDTH_LEAST = 30, VALUES_WIDTH = 60, HOLDER_STEPS = 2 };
 
-/* A share below this goes unsaid, unless it is the cause. */
-enum { NOTABLE_PERCENT = 10 };
+/* Smaller shares go unsaid, unless they are the cause. */
+enum { NOTABLE_PERCENT = 10, FAULTS_PART = 5 };
 
 const char *cause_word(enum cause cause)
 {
@@ -100,19 +100,19 @@ static bool tells_much(const struct parts *parts, const struct part *part)
 static void text_with_gaps(struct text *text, const struct why *why, const struct parts *parts,
                            struct path path, size_t first, size_t width)
 {
-    enum { LAST_STEPS = 2 };
     size_t start = text->size;
-    /* The steps before `resume` are left out: at first the plain ones, then all. */
+    /* The steps before `resume` are left out: at first the plain ones, then all that are not new.
+     */
     for (size_t resume = first + 1, keeps_telling = true;; resume++) {
         text->size = start;
         for (size_t i = first, last_shown = first; i < path.length; i++) {
-            if (i > first && i < resume &&
+            if (i > first && i < resume && !is_new(parts, step_of(parts, path, i)) &&
                 !(keeps_telling && tells_much(parts, step_of(parts, path, i))))
                 continue;
             text_put(text, i == first ? "" : i == last_shown + 1 ? " > " : " > ... > ");
             text_step(text, why, parts, path, last_shown = i);
         }
-        bool is_shortest = resume + LAST_STEPS >= path.length;
+        bool is_shortest = resume + 1 >= path.length;
         if (text->size - start <= width || (is_shortest && !keeps_telling))
             return;
         if (is_shortest) {
@@ -182,7 +182,8 @@ void text_whereabouts(struct text *text, const struct why *why, const struct nei
 void text_cause(struct text *text, const struct why *why, const struct incident *incident)
 {
     const struct part *root = incident->parts.items;
-    if (incident->cause == CAUSE_FAULTS) {
+    if (incident->cause == CAUSE_FAULTS ||
+        root->faulting > (root->time - root->outlined) / FAULTS_PART) {
         text_human(text, human_count, root->waits.faults + root->waits.major_faults, 0);
         text_put(text, root->outlined ? "+ page faults; " : " page faults; ");
     }

@@ -4,10 +4,22 @@ import struct
 
 import pytest
 from explaining import incidents
-from stories import ARGUMENTS, BLOCKED, FAULTS, HOLDER, LOCK, MAJOR_FAULTS, PREEMPTED, Story
+from raw_logs import note
+from stories import (
+    ARGUMENTS,
+    BLOCKED,
+    FAULTS,
+    FIRST_TICK,
+    HOLDER,
+    LOCK,
+    MAJOR_FAULTS,
+    PREEMPTED,
+    Story,
+)
 from support import luge
 
 US, MS = 1000, 1000_000
+CARRIED = 2
 FUNCTIONS = ["loop", "read_request", "handle", "parse", "work", "lock", "flush", "sleep"]
 
 
@@ -36,11 +48,12 @@ def first_line():
         (lambda s: s.run(50 * MS), "running", "running 100%"),
         (lambda s: s.delay(BLOCKED, 40 * MS).run(10 * MS), "blocked", "blocked 80%, running 20%"),
         (lambda s: s.delay(PREEMPTED, 49 * MS).run(MS), "preempted", "preempted 98%  "),
+        (lambda s: s.delay(PREEMPTED, 55 * MS).run(45 * MS), "running", "45%, preempted 55%"),
         (lambda s: s.delay(FAULTS, 25000).run(50 * MS), "faults", "25,000 page faults; running"),
         (lambda s: s.delay(FAULTS, 100).run(50 * MS), "running", "running 100%"),
         (lambda s: s.delay(MAJOR_FAULTS, 60).delay(BLOCKED, 50 * MS), "faults", "; blocked 100%"),
     ],
-    ids=["running", "blocked", "preempted", "faults", "few_faults", "major_faults"],
+    ids=["running", "blocked", "preempted", "busy_host", "faults", "few_faults", "major_faults"],
 )
 def test_each_cause(odd, cause, words):
     serve(odd).save()
@@ -58,6 +71,16 @@ def test_the_cause_is_what_has_grown():
 
     serve(lambda story: usual(story).run(60 * MS), usual).save()
     assert incidents("--only", "handle")[0]["cause"] == "running"
+
+
+def test_the_path_follows_a_dropped_call_that_was_found_late():
+    def odd(story):
+        story.run(40 * MS).records.append(note(FIRST_TICK + story.given, CARRIED, 1))
+        story.call("flush", 5 * MS)
+
+    serve(odd).save()
+    assert incidents()[0]["path"] == ["handle", "work", "flush"]
+    assert "flush [began earlier]" in luge("why").stdout
 
 
 def test_a_callee_may_have_the_request():

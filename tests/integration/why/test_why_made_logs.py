@@ -162,7 +162,9 @@ def test_a_long_path_fits_the_terminal():
         chain = (f"layer_{number}", US, chain)
     server(request(extra=[chain]))
     line = luge("why", env={"COLUMNS": "132"}).stdout.splitlines()[0]
-    assert len(line) <= 132 and re.search(r"handle > \.\.\. > .*layer_0 > the_culprit", line)
+    assert len(line) <= 132 and re.search(
+        r"handle > layer_29 > \.\.\. > .*layer_0 > the_culprit", line
+    )
     assert len(incidents()[0]["path"]) == 32
 
 

@@ -25,7 +25,7 @@ def test_the_file_alone_has_the_usual_call(build, port, how):
     assert row["log"].startswith("luge.slow-") and row["function"] == "handle"
     assert row["usual_ns"] < row["duration_ns"] / 100 and row["outlined_ns"] == 0
     assert changes(row)["write_journal"] == ["new"]
-    assert row["blocked_ns"] > 90e6
+    assert row["blocked_ns"] + row["preempted_ns"] > 90e6
     assert "request(the sleeper)" in luge("why").stdout
 
 
@@ -35,6 +35,7 @@ def test_a_call_that_outgrew_the_ring_keeps_its_request_and_the_usual_call(build
     assert "search" in [part["function"] for part in row["parts"]]
     assert 0 < row["outlined_ns"] < row["duration_ns"]
     assert row["usual_ns"] < row["duration_ns"] / 10
+    assert luge("why").stderr.count("overwritten") == 1
     text = luge("why", row["log"]).stdout
     assert "request(the next)" in text and "A larger --ring" in text
 
