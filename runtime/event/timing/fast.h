@@ -8,19 +8,22 @@
 /* Times here are ticks >> FAST_TIME_SHIFT, and wrap. Threads update these without a lock: a lost
  * update only delays a verdict. */
 struct history {
-    _Atomic uint32_t held_until; /* It stays timed until then; or 0. */
+    _Atomic uint32_t held_until;      /* It was slow, and stays timed until then; or 0. */
+    _Atomic uint32_t suspected_until; /* The same, as it ran near a stall, */
+    _Atomic uint32_t suspected_in;    /* unless the search of this number has ended. */
     _Atomic uint32_t last_seen;
-    _Atomic uint32_t suspected_in; /* `suspects_freed` as it was then. */
+    _Atomic uint8_t suspicions;
     _Atomic int8_t score; /* Rises with each short call that is sampled, and falls with others. */
-    _Atomic bool is_suspect; /* It is held only because it ran near a stall. */
-    bool is_announced;       /* The log says that it may be untimed. */
+    bool is_announced;    /* The log says that it may be untimed. */
 };
 
 enum { FAST_TIME_SHIFT = 14 };
 
 /* One for each sink. */
 struct fast {
-    _Atomic uint32_t suspects_freed; /* How often a stall's real place was found. */
+    /* A search for the place of a stall. Those that it clears are then left alone for a while. */
+    _Atomic uint32_t search;
+    _Atomic uint64_t search_start, rest_until;
     struct history histories[ID_LIMIT];
 };
 
@@ -41,15 +44,22 @@ static inline void untimed_end(uint32_t id)
 /* Judges a sampled call that ends at `now`. */
 HIDDEN void fast_judge(struct track *track, uint32_t id, uint64_t start, uint64_t now);
 
-/* Times the functions whose open calls have become long. */
-HIDDEN void fast_review_open_calls(struct track *track, const struct frame *top, uint64_t now,
-                                   uint64_t preempted);
+/* Times the functions whose open calls have become long. `last` is the time of the last record. */
+HIDDEN void fast_review_open_calls(struct track *track, const struct frame *top, uint64_t last,
+                                   uint64_t now, uint64_t preempted);
 
-/* Keeps a function timed, the longer the more it has stalled. Context: any. */
-HIDDEN void fast_hold(const struct sink *sink, uint32_t id, uint64_t stall, uint64_t now,
-                      bool is_suspect);
+/* Context for these: any. */
 
-/* Context: any. */
+/* Keeps a function timed, the longer the more time its call has taken. */
+HIDDEN void fast_hold(const struct sink *sink, uint32_t id, uint64_t length, uint64_t now);
+
+/* The same for one that may have held a stall, but only until its place is found. */
+HIDDEN void fast_suspect(const struct sink *sink, uint32_t id, uint64_t length, uint64_t now);
+
+HIDDEN bool fast_is_suspect(const struct fast *fast, uint32_t id, uint64_t now);
 HIDDEN bool fast_is_held(const struct fast *fast, uint32_t id, uint64_t now);
+
+/* Clears all suspects. */
+HIDDEN void fast_end_search(struct fast *fast, uint64_t now);
 
 #endif

@@ -40,7 +40,7 @@ bool gap_settle(struct track *track, struct pool_segment *segment, uint64_t now)
     self.usage = usage;
     track->deadline = waits_deadline(track, now);
     if (track->fast)
-        fast_review_open_calls(track, step.top, now, waits.preempted);
+        fast_review_open_calls(track, step.top, last, now, waits.preempted);
     lean_allow(track, segment);
     return true;
 }

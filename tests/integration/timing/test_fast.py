@@ -74,6 +74,12 @@ def test_a_function_that_is_slow_at_times_is_timed_again(program):
     assert rows()["slow_at_times"]["max_ns"] >= 20 * MS
 
 
+def test_a_hot_function_is_not_timed_for_its_callers_sleep(program):
+    program.run("sleeps_between", how="record", options="fast=1")
+    leaf = rows()["leaf"]
+    assert leaf["estimated_calls"] > leaf["calls"] / 4
+
+
 def test_a_watched_function_is_always_timed(program):
     program.run("rounds", 1000, how="record", options="fast=1 trigger=leaf>1h")
     found = rows()

@@ -120,6 +120,15 @@ SCENARIO(stalls)
     }
 }
 
+SCENARIO(sleeps_between)
+{
+    REPEAT(40) {
+        REPEAT(50000)
+            leaf();
+        usleep(3000);
+    }
+}
+
 TRACED void element(void)
 {
     sink++;

@@ -83,22 +83,22 @@ static void read_run(struct track *track, struct run *run)
 }
 
 /* If untimed records hide where the stall was, all their functions are timed for a while, so that
- * the next one shows. Then only the functions around it stay timed. */
+ * the next one shows. Then only the function that holds it stays timed. */
 void untimed_explain_stall(struct track *track, uint32_t id, uint64_t stall, uint64_t now)
 {
     const struct sink *sink = PEEK(track->sink);
     struct run run;
     read_run(track, &run);
-    bool is_hidden = false, was_sought = false;
+    bool is_hidden = false;
     for (uint32_t i = 1; i < run.count; i++)
         is_hidden |= is_untimed(run.ids[i]);
-    for (uint32_t i = is_hidden || !run.count ? 0 : run.count - 1; i <= run.count; i++) {
-        uint32_t each = i < run.count ? run.ids[i] : id;
-        was_sought |=
-            PEEK(track->fast->histories[each].is_suspect) && fast_is_held(track->fast, each, now);
-        if (each)
-            fast_hold(sink, each, stall, now, is_hidden);
+    if (is_hidden) {
+        for (uint32_t i = 0; i < run.count; i++)
+            fast_suspect(sink, run.ids[i], stall, now);
+        return;
     }
-    if (was_sought && !is_hidden)
-        track->fast->suspects_freed++;
+    if (fast_is_suspect(track->fast, id, now) ||
+        (run.count && fast_is_suspect(track->fast, run.ids[run.count - 1], now)))
+        fast_end_search(track->fast, now);
+    fast_hold(sink, frame_id(PEEK(track->frames) + track_depth(track)), stall, now);
 }
