@@ -1,6 +1,7 @@
 /* Any bytes are refused, or give calls that nest. */
 #include "tests/fuzz/fuzz.h"
 #include "tools/base/array.h"
+#include "tools/commands.h"
 #include "tools/convert/convert.h"
 
 #include <fcntl.h>
@@ -43,6 +44,13 @@ static void keep_to_one_core(void)
     sched_setaffinity(0, sizeof cores, &cores);
 }
 
+static void explain(const char *path, bool has_only, bool as_json)
+{
+    const char *words[] = {"why", path, "-o=/dev/null", as_json ? "-f=json" : "-f=text",
+                           "--only=*"};
+    why_command(4 + has_only, (char **)words);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static int nowhere;
@@ -82,5 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         write_chrome(trace, true, destination_of_fd(nowhere));
     }
     trace_close(trace);
+    if (size > 6 && bytes[6] & 4)
+        explain(paths[0], choice & 1, choice & 2);
     return 0;
 }

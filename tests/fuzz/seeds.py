@@ -2,9 +2,11 @@
 
 import gzip
 import random
+import struct
 import sys
 from pathlib import Path
 
+from made_logs import block
 from raw_logs import (
     ENTER_ARG,
     EXIT,
@@ -45,6 +47,25 @@ MANGLED = [
 PROGRAM = "void f(void) {} static int g(int x) { return x; } int _start(void) { return g(1); }"
 
 
+def logs_to_explain():
+    """With the bit in the header that has log.c run `luge why`."""
+    story = random_story(1, steps=150)
+    other = random_story(2, steps=60)
+    other.tid = 8
+    other.new_buffer()
+    nodes = b"".join(struct.pack("<IIQQQ", n // 2, n + 1, 9, 50, 5) for n in range(5))
+    saved = [
+        block(b"TRIG", struct.pack("<QQIII", 1000, 1000 + story.now, 1, 1, 1)),
+        block(b"USUL", struct.pack("<QQ", 9, 40) + nodes),
+        block(b"OUTL", struct.pack("<Q", 1500)),
+    ]
+    for blocks in [], saved:
+        log = Path(
+            story.save(*other.buffers, *blocks, name=Path(sys.argv[2], "story"))
+        ).read_bytes()
+        yield from (log[:5] + bytes([choice, 4]) + log[7:] for choice in range(4))
+
+
 def logs():
     unbalanced = leave(5) + call(1, call(2), enter(3)) + leave(4) + enter(1)
     yield log_with_everything()
@@ -53,6 +74,7 @@ def logs():
     for untimed in "", "bc":
         story = random_story(0, untimed, steps=150)
         yield Path(story.save(name=Path(sys.argv[2], "story"))).read_bytes()
+    yield from logs_to_explain()
     for version in range(1, 6):
         yield llvm_log(
             *(buffer(unbalanced, t, version=version) for t in (900, 50)), version=version

@@ -11,7 +11,18 @@ import pytest
 from support import BUILD, LUGE, NATIVE, ROOT, luge, run
 
 COMMANDS = re.findall(r'X\("([a-z-]+)"', (ROOT / "tools/commands.h").read_text())
-READERS = ["info", "convert", "report", "replay", "flame", "account", "stack", "graph", "fdr-dump"]
+READERS = [
+    "info",
+    "convert",
+    "report",
+    "why",
+    "replay",
+    "flame",
+    "account",
+    "stack",
+    "graph",
+    "fdr-dump",
+]
 
 
 @pytest.fixture(scope="module")

@@ -62,7 +62,8 @@ static void take(void *context, struct batch *batch)
             continue;
         tally->last = (struct slow_call_place){batch->thread, call->start, call->end};
         uint64_t length = call->end - call->start;
-        if (!(call->flags & (CALL_CLIPPED_START | CALL_CLIPPED_END)) && length < tally->limit)
+        if (!(call->flags & (CALL_CLIPPED_START | CALL_CLIPPED_END | CALL_ESTIMATED)) &&
+            length < tally->limit)
             statistics_add(&why->statistics, call->function, length);
         if (!is_first_round)
             continue;

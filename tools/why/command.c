@@ -68,18 +68,15 @@ static void say_warnings(const struct trace *trace)
     table_free(&counts);
 }
 
-static void say_guess(const struct why *why)
+static void text_guess(struct text *text, const struct why *why)
 {
-    struct text names = {0};
     size_t named = 0;
+    text_put(text, "With no trigger, it is a guess that the calls of ");
     for (uint32_t i = 0; i < why->trace->function_count && named <= FUNCTIONS_NAMED; i++)
         if (why->wanted[i] && ++named)
-            text_format(&names, "%s%.100s", named > 1 ? ", " : "",
+            text_format(text, "%s%.100s", named > 1 ? ", " : "",
                         named <= FUNCTIONS_NAMED ? function_word(why, i) : "...");
-    say("no trigger saved this log, so it is a guess that the calls of %s matter; --only GLOB "
-        "chooses others",
-        text_string(&names));
-    text_free(&names);
+    text_put(text, " matter. --only GLOB chooses others.");
 }
 
 static void say_what_was_chosen(const struct why *why, bool has_only)
@@ -90,15 +87,13 @@ static void say_what_was_chosen(const struct why *why, bool has_only)
             "--only GLOB");
     else if (!why->count)
         say("there is no such call to explain");
-    else if (why->guesses)
-        say_guess(why);
     if (!has_only && trace->trigger_count && trace->trigger_count < trace->log_count)
         say("logs that no trigger saved are passed over: %zu; --only GLOB reads all",
             trace->log_count - trace->trigger_count);
 }
 
 static void write_text(struct destination *destination, struct why *why,
-                       const struct trace_request *request)
+                       const struct trace_request *request, struct text *guess)
 {
     const struct trace *trace = why->trace;
     why->width = request->full_names || request->no_demangle ? 0 : destination_width(destination);
@@ -106,6 +101,10 @@ static void write_text(struct destination *destination, struct why *why,
         why->names = fit_function_names(trace->functions, trace->function_count, NULL);
     struct text out = {0};
     text_list(&out, why);
+    if (guess->size) {
+        text_put(&out, "\n");
+        end_line(&out, guess);
+    }
     text_put(&out, "\n");
     text_detail(&out, why, why->explained);
     if (why->count > 1)
@@ -179,12 +178,20 @@ int why_command(int argc, char **argv)
     watch_other_threads(&why);
 
     struct sheet sheet = {.format = format, .destination = destination_open(output, &request)};
+    struct text guess = {0};
+    if (why.guesses && why.count)
+        text_guess(&guess, &why);
+    if (guess.size && format != SHEET_TEXT)
+        say("%s", text_string(&guess));
     if (format != SHEET_TEXT)
         write_rows(&sheet, &why);
     else if (why.count)
-        write_text(sheet.destination, &why, &request);
+        write_text(sheet.destination, &why, &request, &guess);
     destination_close(sheet.destination);
+    text_free(&guess);
     why_free(&why);
     globfree(&found);
+    free(request.logs.items);
+    free(only.items);
     return EXIT_SUCCESS;
 }

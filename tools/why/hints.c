@@ -64,28 +64,38 @@ static void hint_at_losses(struct text *text, const struct why *why,
                        "Without --budget they would show.");
 }
 
+/* A function on the path that has no name; or NULL. */
+static const struct function *find_nameless(const struct why *why, const struct parts *parts,
+                                            struct path path)
+{
+    for (size_t i = 0; i < path.length; i++) {
+        uint32_t function = step_of(parts, path, i)->function;
+        if (function != OTHER_FUNCTIONS && is_nameless(&why->trace->functions[function]))
+            return &why->trace->functions[function];
+    }
+    return NULL;
+}
+
 void text_hints(struct text *text, const struct why *why, const struct incident *incident)
 {
-    const struct function *functions = why->trace->functions, *nameless = NULL;
     bool is_estimated = false;
-    for (size_t i = 0; i < incident->path.length; i++) {
-        const struct part *step = step_of(&incident->parts, incident->path, i);
-        is_estimated |=
-            step->longest.flags & (CALL_ESTIMATED | CALL_ESTIMATED_SELF | CALL_HOLDS_STALL);
-        nameless = is_nameless(&functions[step->function]) ? &functions[step->function] : nameless;
-    }
+    for (size_t i = 0; i < incident->path.length; i++)
+        is_estimated |= step_of(&incident->parts, incident->path, i)->longest.flags &
+                        (CALL_ESTIMATED | CALL_ESTIMATED_SELF | CALL_HOLDS_STALL);
     hint_at_cause(text, why, incident);
     hint_at_losses(text, why, incident);
     if (is_estimated)
         end_hint(
             text,
             "Some of these times are estimates. Without --fast and --budget they are measured.");
-    const struct function *root = &functions[incident->function];
+    const struct function *root = &why->trace->functions[incident->function];
     if (!incident->parts.request.json && root->module && !is_nameless(root)) {
         text_format(text, "--args '%s'", root->name);
         end_hint(text, " would say which request it was.");
     }
-    if (nameless) {
+    const struct function *nameless = find_nameless(why, &incident->parts, incident->path);
+    if (nameless ||
+        (nameless = find_nameless(why, &incident->holder.parts, incident->holder.path))) {
         text_format(text, "The debug symbols of %s", basename(nameless->module->path));
         end_hint(text, " would name all its functions: install them, or give --debug-dir.");
     }

@@ -30,7 +30,7 @@ def test_a_kept_log_reads_whole(number, log, llvm_xray):
 
 @pytest.mark.parametrize(
     "command",
-    ["convert", "convert -f yaml", "report", "replay", "flame", "account", "stack", "graph"],
+    ["convert", "convert -f yaml", "report", "why", "replay", "flame", "account", "stack", "graph"],
 )
 def test_every_command_notices_a_changed_time(command):
     step = CHECKED.rindex(b"twice") - 40

@@ -66,7 +66,8 @@ def test_it_says_what_is_different(odd, path, changed, words, flags):
     assert changes(first) == changed
     result = luge("why", *flags)
     assert words in result.stdout
-    assert ("a guess" in result.stderr) == (not flags)
+    assert ("a guess" in result.stdout) == (not flags)
+    assert ("a guess" in luge("why", *flags, "-f", "csv").stderr) == (not flags)
 
 
 def test_a_line_has_the_clock_the_times_and_the_repeats():
@@ -111,7 +112,7 @@ def test_alike_incidents_stand_together():
     assert found == [(1, "parse"), (1, "parse"), (1, "parse"), (2, "compress")]
     lines = luge("why", "--explain", 4).stdout.splitlines()
     assert ["likewise" in line for line in lines[:4]] == [False, True, True, False]
-    assert lines[5].startswith("Call 4 ") and any("rotate  <- new" in line for line in lines)
+    assert lines[7].startswith("Call 4 ") and any("rotate  <- new" in line for line in lines)
     assert len(incidents("--top", 2)) == 2
     assert "has only 4" in luge("why", "--explain", 5, status=2).stderr
 
