@@ -7,7 +7,7 @@
 #include "fdr/format/values.h"
 #include "fdr/protocol/plan_question.h"
 
-enum { FETCH_LOADS_MAX = 8, FETCH_VECTORS = 8 };
+enum { FETCH_LOADS_MAX = 8, FETCH_VECTORS = 8, QUICK_CAPTURES_MAX = 16 };
 
 enum fetch_source {
     FETCH_NOTHING,  /* The value is unknown. */
@@ -78,7 +78,9 @@ struct recipe {
     uint32_t size, layout_size;
     uint8_t role;
     uint8_t argument_count, capture_count; /* The arguments come first, then the results. */
-    uint8_t spare[5];
+    /* It has no role, and at most QUICK_CAPTURES_MAX of these, each with a `register_mask`. */
+    bool has_quick_arguments, has_quick_results;
+    uint8_t spare[3];
     struct capture captures[];
 };
 

@@ -9,8 +9,9 @@
 #include "runtime/event/timing/fast.h"
 #include "runtime/event/timing/gaps.h"
 #include "runtime/event/timing/samples.h"
-#include "runtime/event/values/capture.h"
 #include "runtime/event/values/libcalls.h"
+#include "runtime/event/values/locks.h"
+#include "runtime/event/values/quick.h"
 
 void record_slowly(void *event)
 {
@@ -203,6 +204,12 @@ INLINE bool jump_or_end_chain(struct step *step, enum fdr_function_kind kind, ui
     return true;
 }
 
+/* Whether this thread has never recorded, and so an exit has nothing to end. */
+INLINE bool has_no_open_call(void)
+{
+    return !self.current && !self.vforked && !PEEK(process.has_fibers) && !PEEK(process.open_calls);
+}
+
 /* For tail sleds, and for the exits that record_exit() cannot finish. */
 INLINE void leave(uint32_t id, uintptr_t frame, enum fdr_function_kind kind, uint32_t target,
                   uint64_t argument)
@@ -217,8 +224,7 @@ INLINE void leave(uint32_t id, uintptr_t frame, enum fdr_function_kind kind, uin
             done = pass_exit(&step, key);
     }
     step_leave(&step);
-    if (LIKELY(done) || !is_worth_recording() ||
-        (!self.current && !self.vforked && !PEEK(process.has_fibers) && !PEEK(process.open_calls)))
+    if (LIKELY(done) || !is_worth_recording() || has_no_open_call())
         return;
     struct event event = {
         kind == FDR_EXIT ? EVENT_EXIT : EVENT_TAIL, id, frame, &argument, NULL, target};
@@ -284,8 +290,8 @@ INLINE bool is_next_turn(uint32_t id, uintptr_t frame)
            !(PEEK(top_at(frame).frame->id) & FRAME_AWAITED);
 }
 
-__attribute__((noinline)) static void enter_with_values(uint32_t id, uintptr_t frame,
-                                                        const uintptr_t *saved, enum sled_kind kind)
+__attribute__((noinline)) static void
+enter_with_any_values(uint32_t id, uintptr_t frame, const uintptr_t *saved, enum sled_kind kind)
 {
     const struct recipe *recipe = recipe_of(id);
     if (is_next_turn(id, frame) ||
@@ -296,8 +302,8 @@ __attribute__((noinline)) static void enter_with_values(uint32_t id, uintptr_t f
         values_write_arguments(recipe, id, frame, saved);
 }
 
-__attribute__((noinline)) static void exit_with_values(uint32_t id, uintptr_t frame,
-                                                       const uintptr_t *saved)
+__attribute__((noinline)) static void exit_with_any_values(uint32_t id, uintptr_t frame,
+                                                           const uintptr_t *saved)
 {
     const struct recipe *recipe = recipe_of(id);
     if (recipe && recipe->role != ROLE_NONE)
@@ -305,6 +311,41 @@ __attribute__((noinline)) static void exit_with_values(uint32_t id, uintptr_t fr
     if (LIKELY(recipe))
         values_write_results(recipe, id, frame, saved);
     record_exit(id, frame, saved);
+}
+
+/* A mutex that is free leaves no record, and so the trampoline may turn its exit back. */
+INLINE bool pass_free_mutex(uintptr_t frame, const uintptr_t *saved)
+{
+    if (mutex_is_busy((const void *)first_argument(saved)))
+        return false;
+    if (has_no_open_call())
+        return true;
+    struct step step;
+    bool done = step_enter(&step) && pass_exit(&step, track_key(step.track, frame));
+    step_leave(&step);
+    return done;
+}
+
+__attribute__((noinline)) static void enter_with_values(uint32_t id, uintptr_t frame,
+                                                        const uintptr_t *saved, enum sled_kind kind)
+{
+    const struct recipe *recipe = recipe_of(id);
+    if (UNLIKELY(!recipe ||
+                 !(recipe->has_quick_arguments && kind == SLED_ENTRY
+                       ? enter_with_registers(recipe, id, frame, saved)
+                       : recipe->role == ROLE_LOCKS_MUTEX && pass_free_mutex(frame, saved))))
+        enter_with_any_values(id, frame, saved, kind);
+}
+
+__attribute__((noinline)) static void exit_with_values(uint32_t id, uintptr_t frame,
+                                                       const uintptr_t *saved)
+{
+    const struct recipe *recipe = recipe_of(id);
+    if (recipe && recipe->role >= ROLE_LOCKS_MUTEX && has_no_open_call())
+        return;
+    if (UNLIKELY(!recipe || !recipe->has_quick_results ||
+                 !exit_with_registers(recipe, id, frame, saved)))
+        exit_with_any_values(id, frame, saved);
 }
 
 /* Returns whether it has done all that the jump needs. It may change both of its ends. */

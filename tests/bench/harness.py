@@ -27,6 +27,7 @@ from support import BUILD, LUGE, PROGRAMS, run
 MODULES = {
     "runtime": "The traced program",
     "timing": "Waits, `fast` and the budget",
+    "values": "Arguments, results and libcalls",
     "patching": "Programs without sleds",
     "attaching": "Running processes",
     "compilers": "GCC and clang",

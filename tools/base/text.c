@@ -34,6 +34,11 @@ char *text_string(struct text *text)
     return text->start;
 }
 
+char *bytes_copy(struct bytes bytes)
+{
+    return memcpy(array_new(bytes.size + 1, 1), bytes.start, bytes.size);
+}
+
 void text_free(struct text *text)
 {
     free(text->start);

@@ -56,6 +56,9 @@ char *text_string(struct text *text);
 
 void text_free(struct text *text);
 
+/* With a zero behind it; for free(). */
+char *bytes_copy(struct bytes bytes);
+
 /* The size of the well-formed UTF-8 character at the start, or 0. */
 size_t utf8_size(struct bytes bytes);
 

@@ -75,11 +75,12 @@ bool layouts_add(struct layouts *layouts, struct bytes block)
     if (table_get(&layouts->by_key, head.key))
         return true;
     while (block.size) {
-        if (layout.field_count == FDR_FIELDS_MAX ||
-            !take_field(&block, &ARRAY_ADD(layout.fields, layout.field_count))) {
+        struct field field;
+        if (layout.field_count == FDR_FIELDS_MAX || !take_field(&block, &field)) {
             free(layout.fields);
             return false;
         }
+        ARRAY_ADD(layout.fields, layout.field_count) = field;
     }
     ARRAY_ADD(layouts->items, layouts->count) = layout;
     table_set(&layouts->by_key, head.key, (uint32_t)layouts->count);

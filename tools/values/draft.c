@@ -1,7 +1,5 @@
 #include "tools/values/draft.h"
 
-#include "tools/base/array.h"
-
 #include <stdlib.h>
 
 static void free_field(struct draft_field *field)
@@ -15,7 +13,7 @@ void draft_add(struct draft *draft, struct draft_field field)
     size_t at = 0;
     while (at < draft->field_count && strcmp(draft->fields[at].name, field.name) != 0)
         at++;
-    field.name = strcpy(array_new(strlen(field.name) + 1, 1), field.name);
+    field.name = bytes_copy(bytes_of(field.name));
     if (at == FDR_FIELDS_MAX) {
         if (!draft->complaint.size)
             text_format(&draft->complaint,
@@ -67,6 +65,16 @@ static uint8_t add_fields(const struct draft *draft, bool results, struct text *
     return count;
 }
 
+static bool are_quick(const struct draft *draft, bool results)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < draft->field_count; i++)
+        if (draft->fields[i].is_result == results &&
+            (++count > QUICK_CAPTURES_MAX || !register_mask(&draft->fields[i].capture)))
+            return false;
+    return draft->role == ROLE_NONE;
+}
+
 void draft_finish(struct draft *draft, struct text *out)
 {
     struct text rest = {0}, fields = {0};
@@ -74,6 +82,8 @@ void draft_finish(struct draft *draft, struct text *out)
     recipe.role = (uint8_t)draft->role;
     recipe.argument_count = add_fields(draft, false, &rest, &fields);
     recipe.capture_count = recipe.argument_count + add_fields(draft, true, &rest, &fields);
+    recipe.has_quick_arguments = are_quick(draft, false);
+    recipe.has_quick_results = are_quick(draft, true);
     recipe.key = hash_bytes(FDR_FIELDS_MAX, text_string(&fields), fields.size) | 1;
     recipe.layout_size = (uint32_t)(sizeof(struct fdr_layout_block) + fields.size);
     text_add(&rest, &(struct fdr_layout_block){recipe.key}, sizeof(struct fdr_layout_block));

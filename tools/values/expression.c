@@ -14,7 +14,7 @@ static char *trimmed(const char *start, size_t size)
         start++;
     while (size && strchr(BLANKS, start[size - 1]))
         size--;
-    return memcpy(array_new(size + 1, 1), start, size);
+    return bytes_copy((struct bytes){start, size});
 }
 
 static bool take(const char **at, const char *token)

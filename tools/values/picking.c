@@ -16,11 +16,6 @@ struct symbol_table {
     struct glob_set **sets; /* One for each value of `args`. */
 };
 
-static char *copy_of(const char *name)
-{
-    return strcpy(array_new(strlen(name) + 1, 1), name);
-}
-
 static void pick_function(struct picking *picking, const struct symbol_table *table,
                           const GElf_Sym *symbol, const char *name)
 {
@@ -30,7 +25,7 @@ static void pick_function(struct picking *picking, const struct symbol_table *ta
     if (picking->takes_libcalls && table->header.sh_type == SHT_DYNSYM)
         function.libcall = libcall_named(name);
     if (function.matches || function.libcall) {
-        function.name = copy_of(name);
+        function.name = bytes_copy(bytes_of(name));
         ARRAY_ADD(picking->functions, picking->function_count) = function;
     }
 }

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#define CLANG_VERSION "clang version "
+
 enum { LARGEST_SCALAR = 16 };
 
 static void add_leaf(struct shape *shape, uint64_t offset, uint64_t size, bool is_float)
@@ -185,6 +187,7 @@ struct traits {
     bool is_from_gcc; /* Which gives a function a new name whenever it changes how it is called. */
     bool has_prologue_only; /* Its locations hold only once the prologue has run. */
     bool keeps_parameters, keeps_result;
+    bool hides_changes; /* Optimised by a clang before 15, which does not mark what it changes. */
 };
 
 static struct traits find_traits(Dwarf_Die function, const char *symbol)
@@ -197,6 +200,10 @@ static struct traits find_traits(Dwarf_Die function, const char *symbol)
                             .is_from_gcc = strstr(producer, "GNU ") == producer};
     traits.has_prologue_only = traits.is_from_gcc && strstr(producer, " -g") &&
                                !strstr(producer, " -O") && !strstr(producer, " -flto");
+    const char *clang = strstr(producer, CLANG_VERSION);
+    traits.hides_changes =
+        clang && strtol(clang + strlen(CLANG_VERSION), NULL, 10) < 15 &&
+        (die_flag(function, DW_AT_call_all_calls) || die_flag(function, DW_AT_GNU_all_call_sites));
     traits.keeps_result =
         die_number(function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal &&
         !strstr(symbol, ".isra") && !strstr(symbol, ".part");
@@ -235,10 +242,11 @@ void signature_read(struct signature *signature, Dwarf_Die function, struct entr
             can_follow && pass(signature, &passing, parameter->type, traits.is_rust, &usual[i]);
         /* Callers need not pass what is never used. */
         bool is_removed = !dwarf_hasattr(&dies[i], DW_AT_location);
-        if ((is_removed && may_be_changed && type_size(parameter->type)) ||
+        bool is_constant = parameter->place.pieces->fetch.source == FETCH_CONSTANT;
+        if (((is_removed || is_constant) && may_be_changed && type_size(parameter->type)) ||
             ((may_be_changed || traits.is_from_gcc) && disagree(&parameter->place, &usual[i])))
             is_usual = false;
-        if (is_removed)
+        if (is_removed || (may_be_changed && traits.hides_changes))
             usual[i] = (struct place){0};
     }
     for (size_t i = 0; is_usual && i < count; i++)

@@ -93,7 +93,7 @@ INLINE void values_write(struct reading reading, uint32_t id, enum fdr_payload k
 INLINE void values_write_arguments(const struct recipe *recipe, uint32_t id, uintptr_t frame,
                                    const uintptr_t *saved)
 {
-    values_write((struct reading){recipe, frame, saved, 0, 0, recipe->argument_count}, id,
+    values_write((struct reading){recipe, frame, saved, 0, 0, recipe->argument_count, NULL}, id,
                  FDR_PAYLOAD_ARGUMENTS);
 }
 
@@ -101,9 +101,9 @@ INLINE void values_write_arguments(const struct recipe *recipe, uint32_t id, uin
 INLINE void values_write_results(const struct recipe *recipe, uint32_t id, uintptr_t frame,
                                  const uintptr_t *saved)
 {
-    values_write(
-        (struct reading){recipe, frame, saved, 0, recipe->argument_count, recipe->capture_count},
-        id, FDR_PAYLOAD_RESULTS);
+    values_write((struct reading){recipe, frame, saved, 0, recipe->argument_count,
+                                  recipe->capture_count, NULL},
+                 id, FDR_PAYLOAD_RESULTS);
 }
 
 /* The same for any id, and not inline. */

@@ -18,14 +18,14 @@ __attribute__((noinline)) static uint64_t vector_register(unsigned number)
     return vectors[number];
 }
 
-__attribute__((noinline)) static bool follow_loads(const struct fetch *fetch, uintptr_t frame,
+__attribute__((noinline)) static bool follow_loads(const struct fetch *fetch, struct peeker *peeker,
                                                    uint64_t *number)
 {
     for (unsigned i = 0; i < fetch->loads; i++) {
         size_t size = i + 1 == fetch->loads ? fetch->last_size : sizeof *number;
         uintptr_t address = *number + (uint64_t)fetch->offsets[i];
         *number = 0;
-        if (peek_bytes(number, address, size, frame) < size)
+        if (peek_bytes(peeker, number, address, size) < size)
             return false;
     }
     return true;
@@ -45,7 +45,7 @@ INLINE enum fdr_value_state fetch_number(const struct fetch *fetch, const struct
         number = vector_register(fetch->number);
     if (fetch->loads) {
         uint64_t loaded = number;
-        if (!follow_loads(fetch, reading->frame, &loaded))
+        if (!follow_loads(fetch, reading->peeker, &loaded))
             return FDR_VALUE_UNREADABLE;
         number = loaded;
     }
@@ -81,8 +81,8 @@ static char *put_programs_text(char *at, const struct capture *capture,
     char *text = at + TEXT_HEAD;
     size_t wanted = MIN(length, TEXT_MAX + 1);
     size_t size = capture->kind == CAPTURE_STRING
-                      ? peek_string(text, address, wanted, reading->frame)
-                      : peek_bytes(text, address, wanted, reading->frame);
+                      ? peek_string(reading->peeker, text, address, wanted)
+                      : peek_bytes(reading->peeker, text, address, wanted);
     if (!size)
         return put_state(at, FDR_VALUE_UNREADABLE);
     if (capture->kind == CAPTURE_STRING && !text[size - 1])

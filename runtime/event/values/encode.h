@@ -15,6 +15,7 @@ struct reading {
     const uintptr_t *saved; /* NULL if the registers do not hold the values. */
     uint64_t now;           /* The ticks of the call's start; or 0. */
     uint32_t next, end;     /* Among the recipe's captures. */
+    struct peeker *peeker;  /* values_encode() sets it. */
 };
 
 INLINE uint64_t saved_register(const uintptr_t *saved, unsigned number)
@@ -38,6 +39,12 @@ INLINE char *put_number(char *at, uint64_t number)
     return at + NUMBER_ROOM;
 }
 
+/* For one that has a `register_mask`. */
+INLINE char *put_register(char *at, const struct capture *capture, const uintptr_t *saved)
+{
+    return put_number(at, saved_register(saved, capture->value.number) & capture->register_mask);
+}
+
 /* NULL if the value is not sure to fit. */
 HIDDEN char *put_capture(char *at, const char *limit, const struct capture *capture,
                          const struct reading *reading);
@@ -49,15 +56,18 @@ INLINE uint32_t values_encode(struct reading *reading, char payload[QUICK_PAYLOA
     *(struct fdr_values_head *)payload =
         (struct fdr_values_head){reading->recipe->key, (uint8_t)reading->next};
     char *at = payload + sizeof(struct fdr_values_head), *limit = payload + QUICK_PAYLOAD;
+    struct peeker peeker;
+    peeker.frame = reading->frame;
+    peeker.reads = 0;
     for (; reading->next < reading->end; reading->next++) {
         const struct capture *capture = &reading->recipe->captures[reading->next];
         if (LIKELY(capture->register_mask && reading->saved && at <= limit - NUMBER_ROOM)) {
-            at = put_number(at, saved_register(reading->saved, capture->value.number) &
-                                    capture->register_mask);
+            at = put_register(at, capture, reading->saved);
             continue;
         }
         /* A copy lets the compiler keep the reading in registers. */
         struct reading copy = *reading;
+        copy.peeker = &peeker;
         char *end = put_capture(at, limit, capture, &copy);
         if (!end)
             break;

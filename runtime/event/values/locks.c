@@ -1,11 +1,6 @@
 #include "runtime/event/values/locks.h"
 
-#include "runtime/event/track.h"
-
-#include <semaphore.h>
-
-/* glibc's bits in a mutex's kind, and in an rwlock's count of readers. */
-enum { MUTEX_TYPE_MASK = 3 };
+/* glibc's bits in an rwlock's count of readers. */
 enum { RWLOCK_IS_WRITERS_TURN = 1, RWLOCK_HAS_WRITER = 2, RWLOCK_READER_SHIFT = 3 };
 
 enum { READER_LINES = 256, READERS_IN_LINE = 4 };
@@ -18,18 +13,9 @@ static _Alignas(64) struct reader {
 
 static struct variables *_Atomic all_variables;
 
-#define READ(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
-
-static bool mutex_is_busy(const pthread_mutex_t *mutex)
-{
-    return READ(mutex->__data.__lock) &&
-           (READ(mutex->__data.__owner) != self.tid ||
-            (mutex->__data.__kind & MUTEX_TYPE_MASK) == PTHREAD_MUTEX_NORMAL);
-}
-
 static bool rwlock_is_busy(const pthread_rwlock_t *rwlock, bool to_write)
 {
-    unsigned state = READ(rwlock->__data.__readers);
+    unsigned state = PEEK_FIELD(rwlock->__data.__readers);
     if (to_write)
         return state & RWLOCK_HAS_WRITER || state >> RWLOCK_READER_SHIFT;
     return state & RWLOCK_HAS_WRITER &&
@@ -42,7 +28,7 @@ bool lock_is_busy(enum role role, const void *lock)
     if (role == ROLE_LOCKS_MUTEX)
         return mutex_is_busy(lock);
     /* A semaphore starts with its value. */
-    return role == ROLE_TAKES_SEMAPHORE ? !READ(*(const uint32_t *)lock)
+    return role == ROLE_TAKES_SEMAPHORE ? !PEEK_FIELD(*(const uint32_t *)lock)
                                         : rwlock_is_busy(lock, role == ROLE_LOCKS_TO_WRITE);
 }
 
@@ -89,9 +75,10 @@ static int32_t some_reader(const void *lock)
 int32_t lock_holder(enum role role, const void *lock)
 {
     const pthread_rwlock_t *rwlock = lock;
-    int32_t tid = role == ROLE_LOCKS_MUTEX ? READ(((const pthread_mutex_t *)lock)->__data.__owner)
-                  : READ(rwlock->__data.__readers) & RWLOCK_IS_WRITERS_TURN
-                      ? READ(rwlock->__data.__cur_writer)
+    int32_t tid = role == ROLE_LOCKS_MUTEX
+                      ? PEEK_FIELD(((const pthread_mutex_t *)lock)->__data.__owner)
+                  : PEEK_FIELD(rwlock->__data.__readers) & RWLOCK_IS_WRITERS_TURN
+                      ? PEEK_FIELD(rwlock->__data.__cur_writer)
                       : some_reader(lock);
     /* A robust mutex marks its states with numbers that no thread has. */
     return 0 < tid && tid < FDR_FIRST_FIBER_TID ? tid : 0;

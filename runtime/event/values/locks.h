@@ -4,8 +4,19 @@
 #define RUNTIME_EVENT_VALUES_LOCKS_H
 
 #include "fdr/protocol/recipes.h"
+#include "runtime/event/track.h"
 
 #pragma GCC visibility push(hidden)
+
+#define PEEK_FIELD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+
+static inline bool mutex_is_busy(const pthread_mutex_t *mutex)
+{
+    enum { MUTEX_TYPE_MASK = 3 };
+    return PEEK_FIELD(mutex->__data.__lock) &&
+           (PEEK_FIELD(mutex->__data.__owner) != self.tid ||
+            (mutex->__data.__kind & MUTEX_TYPE_MASK) == PTHREAD_MUTEX_NORMAL);
+}
 
 /* Whether a function with this role would have to wait for it now. */
 bool lock_is_busy(enum role role, const void *lock);

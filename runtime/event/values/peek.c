@@ -103,11 +103,36 @@ static size_t read_through_kernel(void *to, uintptr_t from, size_t size)
     return size;
 }
 
-size_t peek_bytes(void *to, uintptr_t from, size_t size, uintptr_t frame)
+/* The bytes from this address on that have been read already; sets `room` to their number. */
+static const char *find_in_windows(const struct peeker *peeker, uintptr_t from, size_t *room)
 {
-    if (trusted_room(from, frame) < size)
+    for (size_t i = 0; i < MIN(peeker->reads, PEEK_WINDOWS); i++) {
+        const struct window *window = &peeker->windows[i];
+        if ((*room = room_in(from, window->start, window->start + window->size)))
+            return window->bytes + (from - window->start);
+    }
+    *room = 0;
+    return NULL;
+}
+
+size_t peek_bytes(struct peeker *peeker, void *to, uintptr_t from, size_t size)
+{
+    const char *bytes = (const char *)from;
+    size_t room = trusted_room(from, peeker->frame);
+    if (room < size)
+        bytes = find_in_windows(peeker, from, &room);
+    if (room < size && (size > PEEK_WINDOW_SIZE || from < SMALL_PAGE))
         return from < SMALL_PAGE ? 0 : read_through_kernel(to, from, size);
-    copy_bytes(to, (const void *)from, size);
+    if (room < size) {
+        /* The last one is used again and again, as the first steps are those that are shared. */
+        struct window *window = &peeker->windows[MIN(peeker->reads, PEEK_WINDOWS - 1)];
+        size_t wanted = MAX(size, MIN(PEEK_WINDOW_SIZE, SMALL_PAGE - from % SMALL_PAGE));
+        peeker->reads++;
+        window->start = from;
+        window->size = room = read_through_kernel(window->bytes, from, wanted);
+        bytes = window->bytes;
+    }
+    copy_bytes(to, bytes, size = MIN(size, room));
     return size;
 }
 
@@ -136,10 +161,11 @@ __attribute__((noinline)) static size_t read_string_through_kernel(char *to, uin
     return copy_string(to, bytes, read_through_kernel(bytes, from, MIN(size, sizeof bytes)));
 }
 
-size_t peek_string(char *to, uintptr_t from, size_t size, uintptr_t frame)
+size_t peek_string(struct peeker *peeker, char *to, uintptr_t from, size_t size)
 {
-    size_t room = trusted_room(from, frame);
-    size_t copied = copy_string(to, (const char *)from, MIN(room, size));
+    size_t room = trusted_room(from, peeker->frame);
+    const char *bytes = room ? (const char *)from : find_in_windows(peeker, from, &room);
+    size_t copied = copy_string(to, bytes, MIN(room, size));
     return copied == size || (copied && !to[copied - 1])
                ? copied
                : read_string_through_kernel(to, from, size);

@@ -19,10 +19,24 @@ static inline void copy_bytes(void *to, const void *from, size_t size)
         ((char *)to)[at] = ((const volatile char *)from)[at];
 }
 
-/* These return how many bytes they could copy. `frame` is that of the event. */
-size_t peek_bytes(void *to, uintptr_t from, size_t size, uintptr_t frame);
+enum { PEEK_WINDOWS = 4, PEEK_WINDOW_SIZE = 64 };
+
+/* For one event. Paths often share their first steps, and a text often follows the pointer to it,
+ * so the kernel reads a window from each small piece on. */
+struct peeker {
+    uintptr_t frame;
+    size_t reads; /* 0 at first; the rest needs no value. */
+    struct window {
+        uintptr_t start;
+        size_t size;
+        char bytes[PEEK_WINDOW_SIZE];
+    } windows[PEEK_WINDOWS];
+};
+
+/* These return how many bytes they could copy. */
+size_t peek_bytes(struct peeker *peeker, void *to, uintptr_t from, size_t size);
 /* It stops after a zero, and copies nothing behind that. */
-size_t peek_string(char *to, uintptr_t from, size_t size, uintptr_t frame);
+size_t peek_string(struct peeker *peeker, char *to, uintptr_t from, size_t size);
 
 /* Memory that is read directly. Written under the control lock, and by peek_distrust(). */
 struct trusted_memory {

@@ -146,7 +146,7 @@ UNTRACED void call_with_text(void)
         take_text(text);
 }
 
-UNTRACED void lock_alone(void)
+TRACED void lock_alone(void)
 {
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     REPEAT(BATCH) {

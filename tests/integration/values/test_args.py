@@ -5,8 +5,8 @@ import signal
 from pathlib import Path
 
 import pytest
+from attaching import attach, attached
 from scenarios import LOG, Program, told, wait_until, without_a_recorder
-from scenarios import SOURCES as SHARED
 from support import NATIVE, ROOT, luge, run
 from traces import Trace
 from valuing import SOURCES, UNKNOWN, UNREADABLE, all_values, values_of
@@ -20,8 +20,8 @@ def program(build):
 
 
 def without_sleds(target, *flags):
-    includes = [f"-I{SHARED}", f"-I{ROOT}/runtime/include"]
-    run(*target.driver(), "-O2", "-pthread", *includes, *flags, SOURCES / "args.c", "-o", "plain")
+    include = f"-I{ROOT}/runtime/include"
+    run(*target.driver(), "-O2", "-pthread", include, *flags, SOURCES / "args.c", "-o", "plain")
     return Program(target, Path("plain").resolve())
 
 
@@ -42,9 +42,9 @@ PATHS = {
 }
 
 
-def check_paths(traced, how, more=""):
+def check_paths(traced, how, more="", memory="stack"):
     options = f"'args=serve@{','.join(PATHS)}' args=add args=scale args=text {more}"
-    trace = traced.trace("paths", how=how, options=options)
+    trace = traced.trace("paths", memory, how=how, options=options)
     assert all_values(trace, "serve") == [{e.split("/")[0]: v for e, v in PATHS.items()}]
     assert all_values(trace, "add") == [{"a": -2, "b": 5, "retval": 3}]
     assert all_values(trace, "scale") == [{"by": 1.5, "part": 0.1, "retval": pytest.approx(0.15)}]
@@ -53,6 +53,10 @@ def check_paths(traced, how, more=""):
 
 def test_parameters_results_and_paths(program, target, how):
     check_paths(program(target), how)
+
+
+def test_the_same_in_memory_that_the_kernel_reads(program, port):
+    check_paths(program(port), "record", memory="mapped")
 
 
 def test_the_same_without_sleds(port):
@@ -65,6 +69,7 @@ def test_other_forms_of_dwarf(port, flags):
     check_paths(without_sleds(port, "-g", flags), "record", "patch=plain")
 
 
+@pytest.mark.full
 def test_a_separate_debug_file():
     stripped = without_sleds(NATIVE, "-g")
     run("objcopy", "--only-keep-debug", "plain", "plain.debug")
@@ -249,6 +254,23 @@ def test_luge_on_adds_values(program, how):
         {"request->path": "first"},
         {"request->path": "second", "retval": 200},
     ]
+
+
+def test_attaching():
+    with without_sleds(NATIVE, "-g").started("serves") as process:
+        pid = told(process.stdout.readline())["pid"]
+        assert "it has request" in attach(pid, "--args=serve@path", status=2).stderr
+        with attached(pid, "--args=serve@request->path", "--libcalls", "--control"):
+            serve(process, "first")
+            luge("on", pid, "--args=serve@retval")
+            serve(process, "second")
+        serve(process, "afterwards")
+    trace = Trace(LOG)
+    assert all_values(trace, "serve") == [
+        {"request->path": "first"},
+        {"request->path": "second", "retval": 200},
+    ]
+    assert [values["size"] for values in all_values(trace, "write")] == [len("served=200\n")] * 2
 
 
 def test_the_pool_cannot_choose_what_is_read(program):

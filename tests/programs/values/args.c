@@ -1,5 +1,5 @@
 /* Calls with values of every kind, good and bad. */
-#include "scenario.h"
+#include "../runtime/scenario.h"
 
 #include <stdint.h>
 #include <sys/mman.h>
@@ -57,7 +57,17 @@ SCENARIO(paths)
     struct request last = {.path = "/last"};
     struct request first = {"/first", PUT,   "12345678", {{1, 2, 3}, {4, 5, -6}},
                             {0.5},    words, &last};
-    serve(UNKNOWN(&first));
+    struct request *request = &first;
+    /* Only the kernel may read it there. */
+    if (given("mapped")) {
+        char *far = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        key.ptr = memcpy(far + 480 + sizeof key, key.ptr, sizeof "user:*");
+        words[1] = memcpy(far + 480, &key, sizeof key);
+        first.argv = memcpy(far + 400, words, sizeof words);
+        first.next = memcpy(far + 200, &last, sizeof last);
+        request = memcpy(far, &first, sizeof first);
+    }
+    serve(UNKNOWN(request));
     volatile int a = -2;
     volatile long b = 5;
     volatile double by = 1.5;

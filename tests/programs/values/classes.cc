@@ -1,5 +1,5 @@
 /* C++'s ways to pass values. */
-#include "scenario.h"
+#include "../runtime/scenario.h"
 
 #include <memory>
 #include <string>

@@ -1,5 +1,5 @@
 /* Calls of the C library, and waits for locks. */
-#include "scenario.h"
+#include "../runtime/scenario.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -55,7 +55,8 @@ UNTRACED void write_and_tell(int fd)
     static const char bytes[64];
     static int number;
     struct stat file;
-    EXPECT(write(fd, bytes, ++number) == number && !fstat(fd, &file));
+    number++;
+    EXPECT(write(fd, bytes, number) == number && !fstat(fd, &file));
     dprintf(2, "%d %ld\n", number, (long)file.st_ino);
 }
 

@@ -31,14 +31,13 @@ static bool put_in_registers(struct passing *passing, struct classes classes,
     struct passing after = *passing;
     for (uint64_t word = 0; word < WORDS_MAX; word++) {
         struct piece piece = {word * WORD_SIZE, WORD_SIZE, false, {0}};
-        if (classes.is_integer[word] && after.integers < integer_count)
+        if (classes.is_integer[word] ? after.integers == integer_count
+                                     : classes.is_vector[word] && after.vectors == FETCH_VECTORS)
+            return false;
+        if (classes.is_integer[word])
             piece.fetch = fetch_from(FETCH_REGISTER, integers[after.integers++], 0);
-        else if (classes.is_integer[word])
-            return false;
-        else if (classes.is_vector[word] && after.vectors < FETCH_VECTORS)
-            piece.fetch = fetch_from(FETCH_VECTOR, after.vectors++, 0);
         else if (classes.is_vector[word])
-            return false;
+            piece.fetch = fetch_from(FETCH_VECTOR, after.vectors++, 0);
         place_add(place, piece);
     }
     *passing = after;
