@@ -24,6 +24,17 @@ unit_suites = {
   'synchronize': {
     'dependencies': [patcher, fdr, threads, declare_dependency(link_args: '-Wl,--wrap=syscall')],
   },
+  'values': {
+    'sources': [
+      '../tools/base/array.c',
+      '../tools/base/message.c',
+      '../tools/base/table.c',
+      '../tools/base/text.c',
+      '../tools/values/decode.c',
+      '../tools/values/draft.c',
+      '../tools/values/expression.c',
+    ],
+  },
   'write': {'sources': ['unit/written_log.c'], 'dependencies': [fdr]},
   'percentiles': {
     'sources': ['../tools/base/array.c', '../tools/base/message.c', '../tools/stats/percentiles.c'],

@@ -127,16 +127,16 @@ value_sources = files(
   'values/arch/x86_64/convention.c',
   'values/decode.c',
   'values/draft.c',
+  'values/dwarf/location.c',
+  'values/dwarf/signature.c',
+  'values/dwarf/types.c',
   'values/expression.c',
   'values/fields.c',
   'values/libcalls.c',
-  'values/location.c',
   'values/object.c',
   'values/picking.c',
   'values/place.c',
   'values/recipes.c',
-  'values/signature.c',
-  'values/types.c',
 )
 tool_sources += value_sources
 tool_sources += files(

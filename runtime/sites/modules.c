@@ -332,7 +332,7 @@ static int update_frozen(struct dl_phdr_info *first, size_t size, void *pointer)
     if (wants_hooks && modules_want_tracing())
         hook_imports();
     just_loaded = NULL;
-    recipes_update();
+    recipes_update(all_modules && all_modules->hooked && modules_can_be_hooked());
     int error = toggles_apply();
     recipes_follow_toggles();
     if (error)

@@ -3,7 +3,7 @@
 #define TOOLS_VALUES_LIBCALLS_H
 
 #include "tools/values/draft.h"
-#include "tools/values/signature.h"
+#include "tools/values/dwarf/signature.h"
 
 /* The row for this exported name, or NULL. */
 const struct libcall *libcall_named(const char *symbol);

@@ -2,8 +2,8 @@
 #ifndef TOOLS_VALUES_OBJECT_H
 #define TOOLS_VALUES_OBJECT_H
 
+#include "tools/values/dwarf/signature.h"
 #include "tools/values/expression.h"
-#include "tools/values/signature.h"
 
 struct object {
     Dwarf_Die type;     /* Void without DWARF: a word, which may point to more words. */

@@ -20,14 +20,27 @@ INLINE bool is_left_out(enum role role, const uintptr_t *saved)
            (role >= ROLE_LOCKS_MUTEX && !lock_is_busy(role, (const void *)first_argument(saved)));
 }
 
+/* A reader that has to wait holds the lock only once its call has succeeded. */
+static THREAD_LOCAL const void *awaited_rwlock;
+
+static void follow_reader(enum role role, const void *lock)
+{
+    awaited_rwlock = role == ROLE_LOCKS_TO_READ && lock_is_busy(role, lock) ? lock : NULL;
+    if (!awaited_rwlock)
+        lock_note_reader(lock, role == ROLE_LOCKS_TO_READ);
+}
+
 bool libcall_enter(uint32_t id, enum role role, uintptr_t frame, const uintptr_t *saved)
 {
     if (role == ROLE_CLOSES)
         descriptor_changes((int)first_argument(saved));
     if (UNLIKELY(!is_worth_recording()))
         return false;
+    /* A thread learns its tid with its first record, which may be still to come. */
+    if (UNLIKELY(!self.tid))
+        self.tid = (int32_t)call_kernel(&(struct kernel_call){SYS_gettid, {0}});
     if (role == ROLE_LOCKS_TO_READ || role == ROLE_UNLOCKS_RWLOCK)
-        lock_note_reader((const void *)first_argument(saved), role == ROLE_LOCKS_TO_READ);
+        follow_reader(role, (const void *)first_argument(saved));
     struct top top = top_at(frame);
     /* A tail sled has written its entry, and a lock may have become free since. */
     if (UNLIKELY(!top.above) && frame_id(top.frame) == id && PEEK(top.frame->id) & FRAME_AWAITED)
@@ -47,6 +60,8 @@ uint32_t libcall_exit(uint32_t id, uintptr_t frame, const uintptr_t *saved)
         descriptor_changes((int)saved_register(saved, 0));
     else if (role == ROLE_OPENS || role == ROLE_CHANGES_DESCRIPTORS)
         descriptors_change();
+    if (role == ROLE_LOCKS_TO_READ && awaited_rwlock && saved && !(int)saved_register(saved, 0))
+        lock_note_reader(awaited_rwlock, true);
     uint32_t top = id_at(frame);
     return top != id && role_of(top) != ROLE_NONE ? top : id;
 }

@@ -171,7 +171,7 @@ static void give_to_module(const struct module *module)
                 without_room);
 }
 
-void recipes_update(void)
+void recipes_update(bool imports_are_hooked)
 {
     static uint32_t trusted_in;
     if (!process.sink || !(has_args || has_libcalls || recipes_by_id))
@@ -184,9 +184,10 @@ void recipes_update(void)
             give_to_module(module);
         module->given_version = version;
     }
-    if (trusted_in != version)
+    if (imports_are_hooked && trusted_in != version) {
+        trusted_in = version;
         trust_memory();
-    trusted_in = version;
+    }
 }
 
 /* A kept name is safe only while every function that changes descriptors is on. */

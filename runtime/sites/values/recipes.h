@@ -20,7 +20,7 @@ bool recipes_is_libcall(const struct module *module, uint32_t function);
 void recipes_name_libcalls(struct module *module);
 
 /* Before sleds are switched, and after. */
-void recipes_update(void);
+void recipes_update(bool imports_are_hooked);
 void recipes_follow_toggles(void);
 
 /* Adds the layouts that the sink's pool lacks. */

@@ -2,7 +2,7 @@
 
 #include "runtime/event/values/peek.h"
 #include "runtime/os/mappings.h"
-#include "runtime/sites/modules.h"
+#include "runtime/sites/module.h"
 
 #include <unistd.h>
 
@@ -46,8 +46,6 @@ void trust_memory(void)
 {
     static bool has_looked;
     struct trusted_memory *trusted = &trusted_memory;
-    if (!all_modules || !modules_can_be_hooked())
-        return;
     uint32_t changes = trusted->changes;
     struct survey survey = survey_memory(&all_modules->code);
     trusted->program_start = trusted->heap_start = 0;

@@ -81,6 +81,7 @@ def test_a_reused_descriptor_never_has_its_old_name(program, port, options):
         ("write read", "pthread_rwlock_rdlock", "table_lock"),
         ("write write", "pthread_rwlock_wrlock", "table_lock"),
         ("read write", "pthread_rwlock_wrlock", "table_lock"),
+        ("read write late", "pthread_rwlock_wrlock", "table_lock"),
     ],
 )
 def test_a_wait_names_the_lock_and_its_holder(program, port, ways, function, lock):
@@ -89,7 +90,7 @@ def test_a_wait_names_the_lock_and_its_holder(program, port, ways, function, loc
     lock = lock.format(offset=hex(offset), address=hex(trace.told["mutex"]))
     expected = {"lock": lock, "holder": trace.told["holder"], "retval": 0}
     assert children(trace, "want") == [(function, expected)]
-    assert trace.only("hold").tid == trace.told["holder"]
+    assert trace.told["holder"] in {call.tid for call in trace.calls}
 
 
 def test_a_call_that_jumps_within_the_library_lasts_to_its_end(program, port):

@@ -116,7 +116,8 @@ UNTRACED void await_waiter(void)
     }
 }
 
-TRACED void *hold(void *unused)
+/* Taking the lock is its first event. */
+UNTRACED void *hold(void *unused)
 {
     take(arguments[0]);
     TELL("holder", gettid());
@@ -133,6 +134,12 @@ TRACED void want(void)
     release(arguments[1]);
 }
 
+UNTRACED void *give_up(void *unused)
+{
+    EXPECT(pthread_rwlock_timedrdlock(&table_lock, &(struct timespec){0}) == ETIMEDOUT);
+    return unused;
+}
+
 SCENARIO(contends)
 {
     if (given("heap"))
@@ -141,6 +148,12 @@ SCENARIO(contends)
     /* An earlier reader must not be taken for the holder. */
     take("read");
     release("read");
+    if (given("late")) {
+        /* Nor one that has given up. */
+        take("write");
+        pthread_join(start_thread(give_up), NULL);
+        release("write");
+    }
     pthread_t thread = start_thread(hold);
     sem_wait(&is_held);
     want();

@@ -1,4 +1,4 @@
-#include "tools/values/signature.h"
+#include "tools/values/dwarf/signature.h"
 
 #include "tools/base/array.h"
 

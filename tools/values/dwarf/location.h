@@ -1,9 +1,9 @@
 /* Where DWARF says that a parameter is at its function's first instruction. */
-#ifndef TOOLS_VALUES_LOCATION_H
-#define TOOLS_VALUES_LOCATION_H
+#ifndef TOOLS_VALUES_DWARF_LOCATION_H
+#define TOOLS_VALUES_DWARF_LOCATION_H
 
 #include "tools/values/arch/arch.h"
-#include "tools/values/types.h"
+#include "tools/values/dwarf/types.h"
 
 /* The function's first instruction, and the first behind its entry sled, if it has one. */
 struct entry {

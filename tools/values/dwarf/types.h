@@ -1,6 +1,6 @@
 /* DWARF's types. One that is void or cannot be read is a DIE of zeros, whose tag is 0. */
-#ifndef TOOLS_VALUES_TYPES_H
-#define TOOLS_VALUES_TYPES_H
+#ifndef TOOLS_VALUES_DWARF_TYPES_H
+#define TOOLS_VALUES_DWARF_TYPES_H
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

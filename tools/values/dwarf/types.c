@@ -1,4 +1,4 @@
-#include "tools/values/types.h"
+#include "tools/values/dwarf/types.h"
 
 #include "tools/base/array.h"
 #include "tools/base/table.h"

@@ -1,10 +1,10 @@
 /* A function's parameters and result: their names and types, and where they are as it is entered
  * and left. That follows from the calling convention, unless the optimiser has changed the
  * function; then only DWARF's locations count. */
-#ifndef TOOLS_VALUES_SIGNATURE_H
-#define TOOLS_VALUES_SIGNATURE_H
+#ifndef TOOLS_VALUES_DWARF_SIGNATURE_H
+#define TOOLS_VALUES_DWARF_SIGNATURE_H
 
-#include "tools/values/location.h"
+#include "tools/values/dwarf/location.h"
 
 struct parameter {
     const char *name; /* May be empty. */

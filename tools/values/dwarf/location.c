@@ -1,4 +1,4 @@
-#include "tools/values/location.h"
+#include "tools/values/dwarf/location.h"
 
 struct site {
     const struct convention *convention;
