@@ -39,7 +39,8 @@ static bool concerns(const struct watch *watch, const struct thread *thread)
 {
     const struct thread *own = watch->incident->thread;
     return thread != own && thread->log == own->log && thread->kind != FDR_TRACK_LANE &&
-           (!watch->holder || (thread->tid == watch->holder && thread->pid == own->pid)) &&
+           (!watch->holder || (thread->tid == watch->holder && thread->pid == own->pid &&
+                               thread->start <= watch->from)) &&
            thread->start < watch->to;
 }
 
@@ -81,6 +82,18 @@ static void add_neighbour(struct incident *incident, struct neighbour neighbour)
     }
 }
 
+/* The holder is known to have had the lock only as the wait began. */
+static struct path first_stack(const struct parts *parts)
+{
+    struct path path = {0};
+    ARRAY_ADD(path.steps, path.length) = 0;
+    for (uint32_t i = 1; i < parts->count; i++)
+        if (parts->items[i].was_open && parts->items[i].parent == path.core &&
+            parts->items[i].function != OTHER_FUNCTIONS)
+            ARRAY_ADD(path.steps, path.length) = path.core = i;
+    return path;
+}
+
 static void end_thread(struct watch *watch)
 {
     struct neighbour neighbour = watch->neighbour;
@@ -90,7 +103,7 @@ static void end_thread(struct watch *watch)
     neighbour.parts = parts_finish(&watch->builder);
     neighbour.known = neighbour.parts.items->time =
         overlap(watch, neighbour.thread->start, watch->reach);
-    neighbour.path = find_path(&neighbour.parts);
+    neighbour.path = watch->holder ? first_stack(&neighbour.parts) : find_path(&neighbour.parts);
     if (!neighbour.known) {
         neighbour_free(&neighbour);
     } else if (watch->holder) {
@@ -106,7 +119,8 @@ static void start_thread(struct watch *watch, const struct thread *thread)
     struct call whole = {
         .start = MAX(thread->start, watch->from), .end = watch->to, .function = OTHER_FUNCTIONS};
     watch->neighbour = (struct neighbour){.thread = thread};
-    watch->builder = (struct parts_builder){.from = whole.start, .to = whole.end};
+    watch->builder = (struct parts_builder){
+        .from = whole.start, .to = whole.end, .keeps_first_stack = watch->holder};
     watch->reach = thread->end;
     parts_add(&watch->builder, NULL, &whole, 0);
 }

@@ -15,6 +15,7 @@ enum { FAULT_NS = 5000, MAJOR_FAULT_NS = 2000000 };
 struct node_facts {
     uint64_t self_outlined;
     struct longest longest;
+    bool was_open;
 };
 
 static void look_for_request(struct parts_builder *builder, const struct batch *batch,
@@ -41,6 +42,8 @@ void parts_add(struct parts_builder *builder, const struct batch *batch, const s
     if (node == builder->fact_count)
         ARRAY_ADD(builder->facts, builder->fact_count) = (struct node_facts){0};
 
+    if (builder->keeps_first_stack && call->start <= builder->from)
+        builder->facts[node].was_open = true;
     if (start < builder->outline_end) {
         uint64_t outlined = MIN(end, builder->outline_end) - start;
         builder->facts[node].self_outlined += outlined;
@@ -72,7 +75,8 @@ static struct part part_of_self(const struct call_node *node, const struct node_
         .waits = node->waits,
         .faulting = MIN(running, (node->waits.faults + node->waits.major_faults) * FAULT_NS),
         .reading_pages = MIN(node->waits.blocked, node->waits.major_faults * MAJOR_FAULT_NS),
-        .longest = facts->longest};
+        .longest = facts->longest,
+        .was_open = facts->was_open};
 }
 
 static bool is_large(const struct part *part, const struct part *root)
@@ -99,7 +103,7 @@ struct parts parts_finish(struct parts_builder *builder)
     struct parts parts = builder->parts;
     uint32_t *places = array_new(count, sizeof *places);
     for (size_t i = 0; i < count; i++) {
-        if (i && !is_large(&all[i], all)) {
+        if (i && !all[i].was_open && !is_large(&all[i], all)) {
             kept_values_free(&all[i].longest.values);
             continue;
         }

@@ -21,6 +21,7 @@ struct part {
     /* As much of the running and of the blocked time as page faults can account for. */
     uint64_t faulting, reading_pages;
     struct longest longest;
+    bool was_open; /* One of them had begun by the builder's `from`, if it keeps that stack. */
 
     /* verdict.c fills in the rest. */
     struct {
@@ -45,6 +46,7 @@ struct parts_builder {
     /* Set by the caller. Calls count for their time between `from` and `to`. */
     uint64_t from, to;
     uint64_t outline_end;
+    bool keeps_first_stack;           /* However short its calls are. */
     const struct function *functions; /* NULL if the request is not wanted. */
 
     struct parts parts;

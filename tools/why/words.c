@@ -5,7 +5,13 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { NAME_PART = 3, NAME_WIDTH_LEAST = 30, VALUES_WIDTH = 60, HOLDER_STEPS = 2 };
+enum {
+    NAME_PART = 3,
+    NAME_WIDTH_LEAST = 30,
+    VALUES_WIDTH = 60,
+    HOLDER_STEPS = 2,
+    BRIEF_PART = 100
+};
 
 /* Smaller shares go unsaid, unless they are the cause. */
 enum { NOTABLE_PERCENT = 10, FAULTS_PART = 5 };
@@ -170,8 +176,14 @@ void text_whereabouts(struct text *text, const struct why *why, const struct nei
                       size_t steps)
 {
     struct path path = neighbour->path;
+    /* A stack's innermost calls are often there by chance. */
+    while (path.length > 2 && steps < path.length &&
+           step_of(&neighbour->parts, path, path.length - 1)->time < neighbour->known / BRIEF_PART)
+        path.length--;
     if (path.length == 1) {
-        text_put(text, neighbour->parts.count > 1 ? "in various calls" : "outside traced calls");
+        text_put(text, neighbour->parts.count > 1 && !neighbour->parts.items->was_open
+                           ? "in various calls"
+                           : "outside traced calls");
         return;
     }
     text_put(text, "in ");

@@ -124,6 +124,16 @@ def test_a_lock_has_its_name_and_its_holder():
     assert "thread 9 and 20 more: blocked 100% in read_request" in text
 
 
+def test_the_holder_is_shown_where_it_was_as_the_wait_began():
+    waiter = serve(wait_for_lock)
+    start = next(call.start for call in waiter.calls if call.name == "lock")
+    holder = Story(FUNCTIONS, tid=8).enter("loop").run(start - US).enter("flush")
+    holder.call("parse", 2 * US).run(10 * MS).leave().call("sleep", 90 * MS).leave().new_buffer()
+    waiter.save(*holder.buffers)
+    assert incidents("--only", "handle")[0]["holder"] == ["loop", "flush", "parse"]
+    assert "held by 8 in loop > flush  " in luge("why", "--only", "handle").stdout
+
+
 def test_a_holder_that_the_log_lacks_has_no_stack():
     serve(wait_for_lock).save()
     (row,) = incidents()

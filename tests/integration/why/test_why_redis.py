@@ -3,6 +3,7 @@ the triggers' files alone. The Redis is conda-forge's, which has its debug infor
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -154,7 +155,7 @@ def test_a_contended_lock():
     assert row["cause"] == "blocked" and row["path"][-2:] == ["index_find", "pthread_mutex_lock"]
     assert row["holder"][:2] == ["maintain", "rebuild_index"]
     line = luge("why", row["log"]).stdout.splitlines()[0]
-    assert "index_lock" in line and f"held by {row['holder_tid']} in rebuild_index" in line
+    assert re.search(rf"\(index_lock\) .* held by {row['holder_tid']} in .*rebuild_index", line)
 
 
 def test_a_cpu_hog():
