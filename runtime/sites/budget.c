@@ -289,10 +289,12 @@ static int relieve_hottest(void *unused)
     return count;
 }
 
-/* A program that has gone idle earns no credit, and is tried all the same, later. */
+/* A program that has gone idle earns no credit, and is tried all the same, later. The first tries
+ * do not wait for credit, since a patched function costs its jumps until they have failed. */
 static bool is_due(const struct function *function)
 {
-    return function->retry_at + (budget.credit >= most_credit() / 2 ? 0 : LAST_RETRY) <= budget.now;
+    bool may_pay = budget.credit >= most_credit() / 2 || function->failures < FAILURES_TO_DROP;
+    return function->retry_at + (may_pay ? 0 : LAST_RETRY) <= budget.now;
 }
 
 /* Also switches off the exits that had to stay on for open calls. */
