@@ -21,8 +21,9 @@ enum { LANDING_PAD_MAX = 8 };
 struct work {
     const struct convention *convention;
     struct picking picking;
-    struct table bodies; /* From a function's address to the size of its start and entry sled. */
-    Dwarf_Die *dies;     /* For each picked function; zeros if DWARF lacks it. */
+    struct table bodies;  /* From a function's address to the size of its start and entry sled. */
+    Dwarf_Die *dies;      /* For each picked function; zeros if DWARF lacks it. */
+    struct table by_name; /* From the hash of a picked function's name to its number, from 1. */
     struct text recipes;
     bool is_done;
     uint64_t suited;                 /* The values of `args` that some function has in full. */
@@ -43,15 +44,32 @@ static size_t first_from(const struct picking *picking, uint64_t address)
     return low;
 }
 
+/* When GCC finds two functions equal, one keeps its code but gets no address in DWARF. */
+static void note_function_by_name(struct work *work, Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+    const char *name =
+        dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &(Dwarf_Attribute){0}));
+    name = name ? name : die_name(*die);
+    uint32_t number = table_get(&work->by_name, table_hash(name, strlen(name)));
+    if (number && !work->dies[number - 1].addr && !dwarf_hasattr(die, DW_AT_declaration) &&
+        (die_flag(*die, DW_AT_external) ||
+         dwarf_haspc(dwarf_diecu(die, &unit, NULL, NULL),
+                     work->picking.functions[number - 1].address) > 0))
+        work->dies[number - 1] = *die;
+}
+
 /* A function's first range begins at its entry. Its cold part has a symbol, too. */
 static void note_function(struct work *work, Dwarf_Die *die)
 {
     Dwarf_Addr base, start, end;
-    if (dwarf_ranges(die, 0, &base, &start, &end) <= 0)
+    if (dwarf_ranges(die, 0, &base, &start, &end) <= 0) {
+        note_function_by_name(work, die);
         return;
+    }
     size_t at = first_from(&work->picking, start);
     if (at < work->picking.function_count && work->picking.functions[at].address == start &&
-        !work->dies[at].addr)
+        !die_has_code(work->dies[at]))
         work->dies[at] = *die;
 }
 
@@ -81,8 +99,9 @@ static void find_functions(struct work *work, Dwarf *dwarf)
 {
     Dwarf_CU *unit = NULL;
     Dwarf_Die top, split;
+    /* Under link-time optimisation, the units that describe the sources have no code. */
     for (uint8_t kind; !dwarf_get_units(dwarf, unit, &unit, NULL, &kind, &top, &split);)
-        if (has_picked_function(&work->picking, &top))
+        if (!die_has_code(top) || has_picked_function(&work->picking, &top))
             note_functions(work, kind == DW_UT_skeleton && split.addr ? split : top, 0);
 }
 
@@ -163,8 +182,11 @@ static void add_recipes(struct work *work, Elf *elf)
     struct picking *picking = &work->picking;
     bool needs_dwarf = false;
     picking_sort(picking);
-    for (size_t i = 0; i < picking->function_count; i++)
+    for (uint32_t i = 0; i < picking->function_count; i++) {
+        const char *name = picking->functions[i].name;
         needs_dwarf |= picking->functions[i].matches != 0;
+        table_set(&work->by_name, table_hash(name, strlen(name)), i + 1);
+    }
     Dwarf *dwarf = elf && needs_dwarf ? open_dwarf(elf) : NULL;
     work->dies = array_new(picking->function_count, sizeof *work->dies);
     types_come_from(dwarf);
@@ -269,6 +291,7 @@ static void finish(struct work *work)
     free(values);
     picking_free(&work->picking);
     table_free(&work->bodies);
+    table_free(&work->by_name);
     text_free(&work->recipes);
 }
 

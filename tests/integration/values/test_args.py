@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from attaching import attach, attached
 from scenarios import LOG, Program, told, wait_until, without_a_recorder
-from support import NATIVE, ROOT, luge, run
+from support import NATIVE, ROOT, Target, luge, run
 from traces import Trace
 from valuing import SOURCES, UNKNOWN, UNREADABLE, all_values, values_of
 
@@ -114,6 +114,7 @@ def test_wild_pointers_are_unreadable(program, port):
     assert all_values(trace, "serve") == [{"request->next->path": UNREADABLE}] * 2
 
 
+@pytest.mark.full
 def test_memory_may_be_unmapped_while_it_is_read(program):
     trace = program().trace("unmapping", options="args=text")
     assert trace.counts == {"text": 6000}
@@ -135,6 +136,13 @@ def test_what_the_optimiser_removed_is_unknown(program, target):
     assert [(values["unused"], values["kept"]) for values in calls] == [(UNKNOWN, 5), (UNKNOWN, 6)]
 
 
+def test_functions_that_the_compiler_found_equal():
+    trace = without_sleds(Target("gcc"), "-g").trace("twins", options="patch=plain args=*twin")
+    assert all_values(trace, "twin") == [{"first": 1, "second": 2, "retval": 5}]
+    assert all_values(trace, "other_twin") == [{"left": 3, "right": 4, "retval": 13}]
+
+
+@pytest.mark.full
 def test_short_calls_are_dropped_with_their_values(program):
     trace = program().trace("naps", options="args=nap min-duration=500ms")
     slow = {"name": "n" * 200 + "...", "other": "n" * 9, "microseconds": 600000}

@@ -187,6 +187,22 @@ SCENARIO(optimised)
     }
 }
 
+/* GCC finds that these two are equal, and gives one of them no address in DWARF. */
+long twin(long first, long second)
+{
+    return first * 3 + second;
+}
+
+long other_twin(long left, long right)
+{
+    return left * 3 + right;
+}
+
+SCENARIO(twins)
+{
+    EXPECT(UNKNOWN(twin)(1, 2) + UNKNOWN(other_twin)(3, 4) == 18);
+}
+
 TRACED void nap(const char *name, const char *other, long microseconds)
 {
     USE(name);
@@ -210,7 +226,8 @@ UNTRACED void on_alarm(int number)
 {
     (void)number;
     handled++;
-    EXPECT(add((int)-handled, 0) == -handled);
+    if (add((int)-handled, 0) != -handled)
+        _exit(1);
 }
 
 SCENARIO(signals)

@@ -241,7 +241,8 @@ void signature_read(struct signature *signature, Dwarf_Die function, struct entr
         can_follow =
             can_follow && pass(signature, &passing, parameter->type, traits.is_rust, &usual[i]);
         /* Callers need not pass what is never used. */
-        bool is_removed = !dwarf_hasattr(&dies[i], DW_AT_location);
+        bool is_removed = !dwarf_hasattr(&dies[i], DW_AT_location) &&
+                          (die_has_code(function) || !traits.is_from_gcc);
         bool is_constant = parameter->place.pieces->fetch.source == FETCH_CONSTANT;
         if (((is_removed || is_constant) && may_be_changed && type_size(parameter->type)) ||
             ((may_be_changed || traits.is_from_gcc) && disagree(&parameter->place, &usual[i])))

@@ -21,6 +21,11 @@ const char *die_name(Dwarf_Die die)
     return name ? name : "";
 }
 
+bool die_has_code(Dwarf_Die die)
+{
+    return die.addr && (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges));
+}
+
 static Dwarf_Attribute *find_attribute(Dwarf_Die die, unsigned name, Dwarf_Attribute *result)
 {
     return die.addr ? dwarf_attr_integrate(&die, name, result) : NULL;

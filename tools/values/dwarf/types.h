@@ -16,6 +16,7 @@ enum { TYPE_DEPTH_MAX = 16 };
 
 int die_tag(Dwarf_Die die);
 const char *die_name(Dwarf_Die die); /* "" if it has none. */
+bool die_has_code(Dwarf_Die die);
 
 /* These also look in the declaration and in the abstract origin. */
 uint64_t die_number(Dwarf_Die die, unsigned attribute, uint64_t otherwise);
