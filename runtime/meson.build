@@ -3,6 +3,7 @@
 # A signal handler may unwind from there, and AArch64's PLT has no unwind table.
 general_registers_only = static_library(
   'hot',
+  'event/calls.c',
   'event/hot.c',
   'event/own_work.c',
   'event/stacks/reach.c',
@@ -10,6 +11,7 @@ general_registers_only = static_library(
   'event/timing/gaps.c',
   'event/timing/samples.c',
   'event/timing/waits.c',
+  'event/values/calls.c',
   'event/values/capture.c',
   'event/values/descriptors.c',
   'event/values/encode.c',

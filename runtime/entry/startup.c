@@ -115,14 +115,17 @@ __attribute__((constructor(101))) static void start_once(void)
 /* The module at this address has been loaded, and its constructors are about to run. */
 EXPORT void luge_loaded_(void *address)
 {
+    bool was_in_init = self.is_in_init;
+    self.is_in_init = true;
     modules_note_announcement();
     start_once();
-    if (!modules_are_watched())
-        return;
-    hooks_resolve(address);
-    notice_is_unexpected = true;
-    locked_call(catch_up, address);
-    notice_is_unexpected = false;
+    if (modules_are_watched()) {
+        hooks_resolve(address);
+        notice_is_unexpected = true;
+        locked_call(catch_up, address);
+        notice_is_unexpected = false;
+    }
+    self.is_in_init = was_in_init;
 }
 
 /* Every library's _init() calls this, if it exists, before the library's constructors. It was meant

@@ -183,6 +183,8 @@ struct self {
     uint8_t vforked;   /* For this many events, a vfork child may be running on its memory. */
     bool is_in_fork;   /* Between fork's handlers, where a patched C library makes events. */
     bool has_switched; /* swapcontext() has run since the last event. */
+    bool is_in_init; /* A library's _init() has called us. A walk would take it for a stack's start.
+                      */
     struct track *current, *home, *vfork_child, *idle_fiber;
     /* Where the home track left off, for calls that come after its release. */
     uint32_t epoch, serial, sequence;

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from harness import DUKTAPE_SCRIPT, Command, Row, best, build, duktape, least
 from patching import redis_cpu_ms
-from runtime import CLOCK, CORES, SOURCES, beside_the_clock, documents, events, options, wall
 from scenarios import told
 from support import LUGE, PROGRAMS, luge, run
+
+from runtime import CLOCK, CORES, SOURCES, beside_the_clock, documents, events, options, wall
 
 
 def on_redis(*flags: str) -> Command:

@@ -274,7 +274,7 @@ static struct track *switch_quickly(const struct event *event)
 
 struct track *switch_to_stack(const struct event *event)
 {
-    if (!event->frame)
+    if (!event->frame || self.is_in_init)
         return self.current ? self.current : switch_to_home();
     if (event->kind == EVENT_JUMP)
         return self.current ? switch_quickly(event) : NULL;

@@ -41,7 +41,7 @@ static uint64_t time_to_hold(const struct sink *sink, uint64_t length)
     enum { US_PER_SECOND = 1000000 };
     uint64_t second = sink->limits.second;
     length = MIN(length, second);
-    return MIN(length * (length * US_PER_SECOND / second), second * SLOW_SECONDS_MAX);
+    return MIN(length * (length * US_PER_SECOND / MAX(second, 1)), second * SLOW_SECONDS_MAX);
 }
 
 void fast_hold(const struct sink *sink, uint32_t id, uint64_t length, uint64_t now)

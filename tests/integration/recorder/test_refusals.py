@@ -10,9 +10,9 @@ from traces import Trace
 CALLS = """
 access brk chdir clock_getres clock_gettime clock_nanosleep clone clone3 close close_range connect
 dup execve faccessat fallocate fchmod fcntl flock fstat fstatfs ftruncate futex getcwd geteuid
-getpid getppid getrandom getrusage gettid ioctl kill lstat madvise membarrier memfd_create mmap mprotect
-mremap munlock munmap newfstatat openat poll ppoll prctl pread64 prlimit64 pwrite64 pwritev read
-readlink recvmsg rename renameat renameat2 rseq rt_sigaction rt_sigpending rt_sigprocmask
+getpid getppid getrandom getrusage gettid ioctl kill lstat madvise membarrier memfd_create mmap
+mprotect mremap munlock munmap newfstatat openat poll ppoll prctl pread64 prlimit64 pwrite64 pwritev
+read readlink recvmsg rename renameat renameat2 rseq rt_sigaction rt_sigpending rt_sigprocmask
 rt_sigtimedwait sched_yield sendto set_robust_list setsid setsockopt sigaltstack socket socketpair
 tgkill unlink unlinkat wait4 write
 """.split()

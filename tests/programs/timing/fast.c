@@ -26,7 +26,7 @@ TRACED void descends(long depth)
 /* Too large for the next call to count as near. */
 TRACED void has_large_frame(void)
 {
-    volatile char room[8000];
+    volatile unsigned char room[8000];
     room[0] = 0;
     other_leaf();
     sink = room[0];
