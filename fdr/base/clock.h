@@ -75,7 +75,12 @@ bool fdr_clock_refine(struct fdr_clock *clock);
 uint64_t fdr_event_cost_ps(const struct fdr_clock *clock);
 
 /* The same for an untimed one. */
-enum { FDR_UNTIMED_EVENT_PS = 4500 };
+static inline uint64_t fdr_untimed_cost_ps(uint64_t timed_ps)
+{
+    /* A slow clock read is mostly the sign of a slow CPU. */
+    enum { LEAST_PS = 4000, TIMED_PART = 3 };
+    return timed_ps / TIMED_PART > LEAST_PS ? timed_ps / TIMED_PART : LEAST_PS;
+}
 
 /* value * numerator / denominator, saturating; also for a denominator of 0. */
 static inline uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)

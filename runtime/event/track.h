@@ -4,6 +4,7 @@
 #define RUNTIME_EVENT_TRACK_H
 
 #include "runtime/event/sink.h"
+#include "runtime/os/memory.h"
 
 #include <sys/queue.h>
 
@@ -209,7 +210,6 @@ static inline uint32_t track_depth(const struct track *track)
 /* How many pages of the pool its records have reached. The count wraps. */
 static inline uint32_t track_pages_written(struct track *track)
 {
-    enum { SMALLEST_PAGE = 4096 };
     const struct pool_segment *segment = track->segment;
     uintptr_t start = (uintptr_t)segment % SMALLEST_PAGE;
     uint32_t end = progress_end(PEEK(segment->progress));

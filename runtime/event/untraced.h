@@ -3,9 +3,11 @@
 #ifndef RUNTIME_EVENT_UNTRACED_H
 #define RUNTIME_EVENT_UNTRACED_H
 
+#include "runtime/event/arch/arch.h"
 #include "runtime/event/process.h"
 
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* `volatile` keeps the compiler from making the library's calls of these loops again. */
@@ -47,7 +49,7 @@ static inline void untraced_memcpy(void *to, const void *from, size_t size)
 
 static inline pid_t untraced_getpid(void)
 {
-    return (pid_t)syscall(SYS_getpid);
+    return (pid_t)arch_system_call(SYS_getpid, 0, 0, 0);
 }
 
 #endif

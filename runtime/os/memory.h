@@ -6,6 +6,9 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
+/* Every page size is a multiple of this. */
+enum { SMALLEST_PAGE = 4096 };
+
 void *map_zeros(size_t size);
 
 /* Zeros that are never freed, on cache lines of their own. Small pieces share pages. */

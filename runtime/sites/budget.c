@@ -149,7 +149,7 @@ void budget_start(const struct sink *sink, uint64_t budget_ppm)
     budget = (struct budget){
         .share_ppm = (int64_t)budget_ppm * SPENT_PERCENT / 100,
         .timed_ns = event_ps * SAMPLE_PERIOD / 1000,
-        .untimed_ns = FDR_UNTIMED_EVENT_PS * SAMPLE_PERIOD / 1000,
+        .untimed_ns = (int64_t)fdr_untimed_cost_ps((uint64_t)event_ps) * SAMPLE_PERIOD / 1000,
     };
     start_measuring();
     process.sampling = true;
@@ -308,6 +308,11 @@ static int retry_throttled(void *retries_all)
         bool due = retries_all || is_due(function);
         bool still_ours =
             id_tables->choices[ids[i]] & CHOICE_THROTTLED && choices_throttle(ids[i], !due);
+        /* One that cannot come back stays listed until its exits are off too. */
+        if (due && !still_ours && id_tables->choices[ids[i]] & CHOICE_THROTTLED) {
+            still_ours = id_tables->groups[ids[i]] & LIVE_EXITS && choices_throttle(ids[i], true);
+            due = false;
+        }
         if (still_ours && due) {
             function->retry_at = budget.now;
             log_switch(ids[i], true);

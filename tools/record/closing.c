@@ -139,7 +139,9 @@ static void text_slowdown(struct text *text, const struct run_outcome *run)
     const struct fdr_summary_block *summary = &run->totals.summary;
     uint64_t calls = run->totals.calls + summary->overwritten_calls + summary->unwritten_calls;
     bool is_fast = run->options->fast;
-    uint64_t event_ps = is_fast ? FDR_UNTIMED_EVENT_PS : fdr_event_cost_ps(&clock);
+    uint64_t event_ps = fdr_event_cost_ps(&clock);
+    if (is_fast)
+        event_ps = fdr_untimed_cost_ps(event_ps);
     uint64_t cost_ns = MIN(scale(2 * calls, event_ps, 1000), run->cpu_ns);
     if (cost_ns >= HEAVY_LEAST_NS && cost_ns >= run->cpu_ns / HEAVY_SHARE)
         text_format(text,

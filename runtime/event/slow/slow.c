@@ -294,7 +294,9 @@ bool record_on_track(struct track *track, const struct event *event)
         uint32_t function = event->kind <= EVENT_TAIL ? event->id : 0;
         struct gap gap = gap_measure(track, function, now);
         dropped_search(track, function, event->frame, ends_a_call, &gap);
-        gap_write(track, &gap, now);
+        /* A note would stand in the way of hand_scope_to_caller(). */
+        if (!(function && ends_a_call && top_of(track)->scope))
+            gap_write(track, &gap, now);
         track->exit_ticks = ends_a_call ? now : 0;
         perform(track, event);
         track->exit_ticks = 0;

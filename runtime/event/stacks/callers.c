@@ -3,7 +3,7 @@
 #include "runtime/event/arch/arch.h"
 #include "runtime/os/memory.h"
 
-enum { LEAST_PAGE = 4096, OWN_FRAMES_MAX = 32 };
+enum { OWN_FRAMES_MAX = 32 };
 
 /* The bits above may hold a signature. */
 #define CODE_BITS ((1ULL << 48) - 1)
@@ -16,9 +16,9 @@ static bool is_readable(uintptr_t address)
 static bool read_word(struct callers *walk, uintptr_t address, uintptr_t *word)
 {
     if (address % sizeof *word ||
-        (address / LEAST_PAGE != walk->readable_page && !is_readable(address)))
+        (address / SMALLEST_PAGE != walk->readable_page && !is_readable(address)))
         return false;
-    walk->readable_page = address / LEAST_PAGE;
+    walk->readable_page = address / SMALLEST_PAGE;
     *word = *(const uintptr_t *)address;
     return true;
 }

@@ -1,6 +1,7 @@
 #include "runtime/event/values/peek.h"
 
 #include "runtime/event/arch/arch.h"
+#include "runtime/os/memory.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -8,8 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Every page size is a multiple of this. */
-enum { SMALL_PAGE = 4096, STRING_MAX = 256 };
+enum { STRING_MAX = 256 };
 
 extern void *__curbrk;
 extern char __libc_single_threaded __attribute__((weak)); /* From glibc 2.32. */
@@ -90,7 +90,7 @@ static bool is_readable(uintptr_t address)
 /* At most a page. The kernel may fail a piece as a whole, so none crosses a page's end. */
 static size_t read_through_kernel(void *to, uintptr_t from, size_t size)
 {
-    size_t first = MIN(size, SMALL_PAGE - from % SMALL_PAGE);
+    size_t first = MIN(size, SMALLEST_PAGE - from % SMALLEST_PAGE);
     const struct iovec local = {to, size},
                        pieces[] = {{(void *)from, first}, {(void *)(from + first), size - first}};
     long result = call_kernel(&(struct kernel_call){
@@ -121,12 +121,12 @@ size_t peek_bytes(struct peeker *peeker, void *to, uintptr_t from, size_t size)
     size_t room = trusted_room(from, peeker->frame);
     if (room < size)
         bytes = find_in_windows(peeker, from, &room);
-    if (room < size && (size > PEEK_WINDOW_SIZE || from < SMALL_PAGE))
-        return from < SMALL_PAGE ? 0 : read_through_kernel(to, from, size);
+    if (room < size && (size > PEEK_WINDOW_SIZE || from < SMALLEST_PAGE))
+        return from < SMALLEST_PAGE ? 0 : read_through_kernel(to, from, size);
     if (room < size) {
         /* The last one is used again and again, as the first steps are those that are shared. */
         struct window *window = &peeker->windows[MIN(peeker->reads, PEEK_WINDOWS - 1)];
-        size_t wanted = MAX(size, MIN(PEEK_WINDOW_SIZE, SMALL_PAGE - from % SMALL_PAGE));
+        size_t wanted = MAX(size, MIN(PEEK_WINDOW_SIZE, SMALLEST_PAGE - from % SMALLEST_PAGE));
         peeker->reads++;
         window->start = from;
         window->size = room = read_through_kernel(window->bytes, from, wanted);

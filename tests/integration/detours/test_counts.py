@@ -52,7 +52,7 @@ def test_counts_equal_those_of_rustcs_sleds(native, level):
         run(*command, env={"RUSTC_BOOTSTRAP": "1"})
         result = Program(native, Path("app").resolve()).run(how="record", options=options)
         assert result.stdout == "12 7 5\n"
-        return {name: n for name, n in Trace(LOG).counts.items() if name.startswith("panic::")}
+        return Trace(LOG, "--only", "panic::*").counts
 
     with_sleds = counts(["-Zinstrument-xray=always"], "")
     assert counts([], "patch=app") == with_sleds and "panic::attempt" in with_sleds

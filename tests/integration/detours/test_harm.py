@@ -113,7 +113,7 @@ def test_annotations_call_nothing_of_a_patched_c_library(build, port):
     )
     inside = {call.name for call in trace.calls if "/annotate/" in call.path}
     assert inside == {"outer", "inner", "a longer name"}
-    assert len(trace.threads) == 1  # The calls of Luge's own start are on no other stack.
+    assert "fiber" not in trace.stderr  # The calls of Luge's own start are on no other stack.
     assert trace.counts["outer"] == 300 and trace.counts["a longer name"] == 300
 
 

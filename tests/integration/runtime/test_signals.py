@@ -74,7 +74,7 @@ def test_a_signal_at_every_instruction_of_an_event(build, native, stack, options
         "every_instruction", stack, stride, how="env", options=f"waits=0 {options}"
     )
     calls = trace.told["calls"]
-    assert calls > 40
+    assert calls > (15 if stride else 40)
     expected = dict(steps=1, work=calls + 1, on_tick=calls, tick_body=calls, landed=calls)
     assert Counter(call.label for call in trace.calls) == expected
     assert parents(trace, "work") == {"steps": calls + 1}

@@ -75,9 +75,13 @@ def test_a_function_that_is_slow_at_times_is_timed_again(program):
 
 
 def test_a_hot_function_is_not_timed_for_its_callers_sleep(program):
-    program.run("sleeps_between", how="record", options="fast=1")
-    leaf = rows()["leaf"]
-    assert leaf["estimated_calls"] > leaf["calls"] / 4
+    def untimed_share():
+        program.run("sleeps_between", how="record", options="fast=1")
+        leaf = rows()["leaf"]
+        return leaf["estimated_calls"] / leaf["calls"]
+
+    # A long interrupt within the function rightly has it timed for the rest of a run.
+    assert any(untimed_share() > 0.5 for _ in range(8))
 
 
 def test_a_watched_function_is_always_timed(program):

@@ -22,6 +22,7 @@ SCENARIO(steps_back)
     long step = given("far") ? (long)luge_now() : 20000000;
     nap();
     *correction -= step;
+    luge_mark("the lean step reads the real counter, so this event finds the step", NULL);
     nap();
     REPEAT(1000)
         tiny();

@@ -210,6 +210,7 @@ UNTRACED void on_step(int number, siginfo_t *info, void *context)
     if (--steps_left > 0 && !before_blocking)
         return;
     registers[REG_EFL] &= ~TRAP_FLAG;
+    stepped_past = before_blocking && given("stride");
     steps_left = 0;
     if (given("walk"))
         walk_the_stack();
@@ -224,7 +225,7 @@ LUGE_NO_TRACE OPAQUE void step_through_a_call(void)
     outermost_return = __builtin_return_address(0);
     __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
     work();
-    stepped_past = steps_left > 0;
+    stepped_past |= steps_left > 0;
     while (READ(steps_left) > 0)
         continue;
 }
@@ -235,7 +236,7 @@ TRACED void steps(void)
     sigaction(SIGTRAP, &action, NULL);
     work();
     while (!READ(stepped_past)) {
-        steps_left = ++calls * (given("stride") ? 19 : 1) + 4;
+        steps_left = ++calls * (given("stride") ? 11 : 1) + 4;
         if (!sigsetjmp(back, 1))
             step_through_a_call();
         landed();

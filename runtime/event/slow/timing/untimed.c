@@ -82,6 +82,14 @@ static void read_run(struct track *track, struct run *run)
     }
 }
 
+/* The first write to a page of the pool can stall, and that is not the program's doing. */
+static bool has_begun_a_page(const struct track *track, const struct run *run)
+{
+    const struct pool_segment *segment = track->segment;
+    uintptr_t end = (uintptr_t)segment + progress_end(PEEK(segment->progress));
+    return run->count && (end - 1) % SMALLEST_PAGE < run->count * sizeof(struct fdr_function);
+}
+
 /* If untimed records hide where the stall was, all their functions are timed for a while, so that
  * the next one shows. Then only the function that holds it stays timed. */
 void untimed_explain_stall(struct track *track, uint32_t id, uint64_t stall, uint64_t now)
@@ -89,6 +97,10 @@ void untimed_explain_stall(struct track *track, uint32_t id, uint64_t stall, uin
     const struct sink *sink = PEEK(track->sink);
     struct run run;
     read_run(track, &run);
+    if (has_begun_a_page(track, &run)) {
+        track->excused_until = now;
+        return;
+    }
     bool is_hidden = false;
     for (uint32_t i = 1; i < run.count; i++)
         is_hidden |= is_untimed(run.ids[i]);
