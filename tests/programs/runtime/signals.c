@@ -210,7 +210,7 @@ UNTRACED void on_step(int number, siginfo_t *info, void *context)
     if (--steps_left > 0 && !before_blocking)
         return;
     registers[REG_EFL] &= ~TRAP_FLAG;
-    stepped_past = before_blocking && given("stride");
+    stepped_past |= before_blocking && given("stride");
     steps_left = 0;
     if (given("walk"))
         walk_the_stack();

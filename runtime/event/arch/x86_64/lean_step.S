@@ -21,14 +21,21 @@
     and $END_MASK, %\register
 .endm
 
+/* Turns a key into its distance below the top frame, less 1; and that into the key again. */
+.macro flip_key
+    not %rax
+    add FRAME_KEY(%r9), %rax
+.endm
+
+/* It stores nothing before it knows the stack: the track's fiber may run on another thread. */
 .macro match_entry otherwise
     cmp TRACK_FULL_PROGRESS(%rdi), %rsi
     jae \otherwise
-    mov %rax, FRAME_SIZE + FRAME_KEY(%r9)
-    not %rax
-    add FRAME_KEY(%r9), %rax
+    flip_key
     cmp TRACK_NEAR(%rdi), %rax
     jae .Lnot_near
+    flip_key
+    mov %rax, FRAME_SIZE + FRAME_KEY(%r9)
     movq $0, TRACK_UNRECORDED_BELOW(%rdi)
     mov SEGMENT_LAST_TICKS(%r8), %rax
     mov %rax, FRAME_SIZE + FRAME_START(%r9)
