@@ -92,10 +92,14 @@ static int create_locked(const char *path, int lock)
     int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;
-    if (output_lock(fd, lock) && output_still_named(fd, path))
+    /* Where a filter refuses this, every name would seem to be taken. */
+    int error = fstat(fd, &(struct stat){0}) ? -errno : -EEXIST;
+    if (error != -EEXIST)
+        unlink(path);
+    else if (output_lock(fd, lock) && output_still_named(fd, path))
         return fd;
     close(fd);
-    return -EEXIST;
+    return error;
 }
 
 int output_create(const char *path)

@@ -128,7 +128,10 @@ int earlier_settle_ring(const char *output)
         int fd = open(ring, O_RDONLY | OPEN_PLAINLY), error = -EAGAIN;
         if (fd < 0)
             return errno == ENOENT ? 0 : errno == ELOOP && !unlink(ring) ? 0 : -errno;
-        if (!output_lock(fd, LOCK_EX))
+        /* Where a filter refuses this, the ring would seem to be ending for ever. */
+        if (fstat(fd, &(struct stat){0}))
+            error = -errno;
+        else if (!output_lock(fd, LOCK_EX))
             in_use++;
         else if (link_has_recorder(fd) || !output_still_named(fd, ring))
             ending++;
