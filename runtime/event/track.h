@@ -163,6 +163,7 @@ struct thread_usage {
         uint32_t blocks, preemptions, faults, major_faults;
     } counts;
     uint32_t epoch;
+    uint32_t cost, rest;  /* Ticks: what the last look took, and the least time until the next. */
     uint8_t closer_looks; /* How often the bound of a gap is halved. */
     bool is_refused;
 };

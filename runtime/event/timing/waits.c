@@ -10,6 +10,7 @@ enum {
     NOISE_PART = 10,      /* Less waiting than this part of a gap's bound is the clocks' noise. */
     FAULTS_GAPS = 8,      /* After a gap of so many bounds, faults are counted at once. */
     TURN_PERIODS = 4,     /* About how long the scheduler keeps a thread waiting for its turn. */
+    REST_FACTOR = 4,      /* Looks are at least so many times their cost apart. */
     DEFERRED_PART = 32,   /* Of `min-duration`. */
     UNPLACED_PART = 32,   /* If this much of the time is in waits too short to see, look closer, */
     CLOSER_LOOKS_MAX = 3, /* by halving the bound up to so many times. */
@@ -51,8 +52,9 @@ uint64_t waits_deadline(const struct track *track, uint64_t last)
         return UINT64_MAX;
     if (self.usage.epoch != sink->epoch || track->was_parked)
         return 0;
-    return MIN(MAX(last, self.usage.ticks) + gap_bound(sink, &self.usage),
-               self.usage.ticks + sink->limits.period);
+    uint64_t deadline = MIN(MAX(last, self.usage.ticks) + gap_bound(sink, &self.usage),
+                            self.usage.ticks + sink->limits.period);
+    return MAX(deadline, self.usage.ticks + self.usage.rest);
 }
 
 /* The kernel counts both kinds of switch, but times neither. With none, the time went to
@@ -160,6 +162,11 @@ bool waits_measure(struct track *track, struct thread_usage *usage, uint64_t las
                    struct waits *waits)
 {
     bool is_measured = measure(track, usage, last, now, waits);
+    /* Where system calls are slow, each look would otherwise leave a gap for the next. The lesser
+     * of two costs is taken, since a look may itself be preempted. */
+    uint32_t cost = (uint32_t)MIN(ticks_now() - now, PEEK(track->sink)->limits.period);
+    usage->rest = REST_FACTOR * MIN(cost, usage->cost);
+    usage->cost = cost;
     if (PEEK(track->sink)->min_ticks)
         defer(track, last, now, waits);
     return is_measured;
