@@ -45,12 +45,18 @@ static uint64_t gap_bound(const struct sink *sink, const struct thread_usage *us
     return sink->limits.gap >> usage->closer_looks;
 }
 
+/* The record of a new CPU stays, and ends the time in which deferred waits can be noted. */
+static bool must_note_deferred(const struct track *track)
+{
+    return PEEK(track->sink)->min_ticks && *self.cpu != track->cpu && track_depth(track);
+}
+
 uint64_t waits_deadline(const struct track *track, uint64_t last)
 {
     const struct sink *sink = PEEK(track->sink);
     if (!sink->limits.gap || track->is_lane || track == self.vfork_child)
         return UINT64_MAX;
-    if (self.usage.epoch != sink->epoch || track->was_parked)
+    if (self.usage.epoch != sink->epoch || track->was_parked || must_note_deferred(track))
         return 0;
     uint64_t deadline = MIN(MAX(last, self.usage.ticks) + gap_bound(sink, &self.usage),
                             self.usage.ticks + sink->limits.period);
@@ -152,7 +158,9 @@ static void defer(struct track *track, uint64_t last, uint64_t now, struct waits
         sum->preemptions + waits->preemptions, sum->blocks + waits->blocks,
         sum->faults + waits->faults,           sum->major_faults + waits->major_faults};
     *waits = (struct waits){0};
-    if (stays && (sum->preempted + sum->blocked >= least / DEFERRED_PART || now - last >= least)) {
+    bool is_worth_a_note =
+        sum->preempted + sum->blocked >= least / DEFERRED_PART || now - last >= least;
+    if ((stays && is_worth_a_note) || must_note_deferred(track)) {
         *waits = *sum;
         *sum = (struct waits){0};
     }

@@ -196,8 +196,16 @@ SCENARIO(exits_while_running)
 
 TRACED void naps_often(void)
 {
-    REPEAT(150)
+    cpu_set_t allowed, others;
+    EXPECT(!sched_getaffinity(0, sizeof allowed, &allowed));
+    REPEAT(150) {
         nap();
+        /* A move to another CPU, where there is one, leaves a record that stays. */
+        others = allowed;
+        CPU_CLR(sched_getcpu(), &others);
+        if (left_ == 60)
+            sched_setaffinity(0, sizeof others, &others);
+    }
 }
 
 SCENARIO(naps)
