@@ -1,6 +1,8 @@
 """`luge attach` from a shell script, so that tests/hosts/vm.py can run it on AArch64 too."""
 
 import json
+import struct
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,7 @@ luge=$1; shift
 mkfifo input
 "$@" <input >output &
 pid=$!
+trap '[ $? = 0 ] || grep failed output' EXIT
 exec 3>input
 until grep -q ready output; do sleep 0.1; done
 range=$(grep -m1 ' r-xp ' /proc/$pid/maps | cut -d' ' -f1)
@@ -35,7 +38,7 @@ progress() {
 """
 END = """
 exec 3>&-
-wait $pid || { cat output; exit 1; }
+wait $pid
 cat output
 """
 
@@ -90,6 +93,21 @@ def test_threads_in_waits_and_locks_go_on_unharmed(real_kernel, plain, jobs):
     [ "$(code)" = "$before" ]
     """
     run_script(real_kernel, plain, script, jobs)
+
+
+def test_no_signal_frame_of_ours_stays_on_the_stack(real_kernel, plain):
+    """On AArch64 the next attach would take it for the program's, and let an EINTR through."""
+    script = """
+    until grep -q '^State:.S' /proc/$pid/status; do sleep 0.05; done
+    set -- $(cut -d' ' -f8,9 /proc/$pid/syscall)
+    $luge attach $pid --for 1ms 3>&-
+    dd if=/proc/$pid/mem bs=8 skip=$(($1 / 8 - 2048)) count=2048 of=stack 2>/dev/null
+    echo $1 $2
+    """
+    result = run_script(real_kernel, plain, script, "ms=1000000 epoll", end="kill $pid")
+    sp, pc = (int(word, 0) for word in result.stdout.split())
+    words = struct.unpack("<2048Q", Path("stack").read_bytes())
+    assert not any(a == sp and pc - 4 <= b <= pc for a, b in pairwise(words))
 
 
 def test_no_signal_is_lost(real_kernel, plain):

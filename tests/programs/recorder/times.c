@@ -95,9 +95,14 @@ SCENARIO(slow_among_busy_threads)
                            start_thread(keep_busy)};
     REPEAT(3)
         sem_wait(&workers.started);
-    REPEAT(20) {
-        usleep(30000);
+    for (int number = 1; number <= 20; number++) {
+        char saved[32];
+        snprintf(saved, sizeof saved, "luge.slow-%d.xray", number);
+        usleep(10000);
         slow();
+        /* The ring can hold only so much for a disk that falls behind. */
+        while (access(saved, F_OK))
+            usleep(1000);
     }
     COUNT(workers.stopping);
     for (int i = 0; i < 3; i++)

@@ -110,6 +110,16 @@ static bool borrow(void)
     return lent.is_borrowed = is_made;
 }
 
+/* A later stop would take it for the frame of a signal that the program has handled. */
+static void erase_frame(void)
+{
+    size_t size = lent.data - lent.frame;
+    void *zeros = calloc(size, 1);
+    if (zeros && pwrite(target.memory, zeros, size, (off_t)lent.frame) <= 0)
+        lent.is_ours = false; /* The process is gone. */
+    free(zeros);
+}
+
 /* The general registers last: until then the signal frame stands in for us. */
 static void give_back(void)
 {
@@ -117,7 +127,8 @@ static void give_back(void)
         register_set(PTRACE_SETREGSET, lent.thread.tid, lent.vectors.set, lent.vectors.bytes.start,
                      lent.vectors.bytes.size);
         set_signal_mask(lent.signal_mask);
-        thread_set_registers(&lent.thread, &lent.thread.saved);
+        if (thread_set_registers(&lent.thread, &lent.thread.saved))
+            erase_frame();
     }
     lent.is_borrowed = false;
     thread_release(&lent.thread);
