@@ -1,6 +1,7 @@
 #include "patcher/detours/plan.h"
 
 #include "fdr/base/hash.h"
+#include "fdr/base/search.h"
 #include "patcher/sled_map.h"
 
 static bool is_consistent(const struct plan *plan)
@@ -48,15 +49,8 @@ bool plan_view(struct plan *plan, const void *bytes, size_t size)
 const struct plan_index_entry *plan_index_find(const struct plan_index *index, uintptr_t address)
 {
     intptr_t offset = (intptr_t)(address - (uintptr_t)index);
-    size_t low = 0, high = index->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (index->entries[middle].code <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &index->entries[low - 1] : NULL;
+    size_t after = COUNT_BEFORE(i, index->count, index->entries[i].code <= offset);
+    return after ? &index->entries[after - 1] : NULL;
 }
 
 uint64_t plan_sum(const struct plan_function *function, const void *hot, const void *cold)

@@ -223,7 +223,7 @@ def bench_many_functions():
 
 
 def bench_growth():
-    ours, plugin = events("luge"), ROOT / "tests/programs/runtime/plugin.c"
+    ours, plugin = events("luge"), ROOT / "tests/programs/runtime/libraries/plugin.c"
     library = build("plugin", "luge", [plugin], "-shared", "-fPIC", "-DNAME=plugin_work")
     for number in range(500):
         shutil.copy(library, f"lib{number}.so")

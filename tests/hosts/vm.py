@@ -24,7 +24,7 @@ TIME_LIMIT_S = 600
 # Those that depend most on the kernel. None of them patches code that another thread is running:
 # QEMU 7.2 then keeps running the old code, whatever the barriers.
 TOPICS = ["death", "fibers", "lost_files", "processes", "program_state", "signals", "threads"]
-RUNTIME_TESTS = [ROOT / f"tests/integration/runtime/test_{topic}.py" for topic in TOPICS]
+RUNTIME_TESTS = [next(ROOT.glob(f"tests/integration/runtime/**/test_{t}.py")) for t in TOPICS]
 ATTACH_TESTS = [ROOT / "tests/integration/attach/test_kernels.py"]
 
 

@@ -1,5 +1,6 @@
 #include "tools/attach/edits.h"
 
+#include "fdr/base/search.h"
 #include "tools/attach/process/calls.h"
 #include "tools/attach/process/stacks.h"
 #include "tools/base/array.h"
@@ -29,14 +30,7 @@ static int compare_addresses(const void *a, const void *b)
 static void block_at(uint64_t address, void *pointer)
 {
     struct batch *batch = pointer;
-    size_t low = 0;
-    for (size_t high = batch->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (batch->edits[middle].address + EDIT_SIZE_MAX < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = COUNT_BEFORE(i, batch->count, batch->edits[i].address + EDIT_SIZE_MAX < address);
     for (; low < batch->count && batch->edits[low].address <= address; low++) {
         const struct attach_edit *edit = &batch->edits[low];
         uint64_t offset = address - edit->address;

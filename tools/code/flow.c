@@ -1,5 +1,6 @@
 #include "tools/code/flow.h"
 
+#include "fdr/base/search.h"
 #include "tools/base/array.h"
 #include "tools/code/exits.h"
 #include "tools/code/rules.h"
@@ -15,15 +16,9 @@ static void refuse(struct flow *flow, const char *reason)
 static uint32_t first_node_from(const struct flow *flow, uint64_t address)
 {
     bool is_hot = address >= flow->function->start && address < flow->function->end;
-    uint32_t low = is_hot ? 0 : flow->first_cold, high = is_hot ? flow->first_cold : flow->count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (flow->nodes[middle].instruction.address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    uint32_t first = is_hot ? 0 : flow->first_cold, end = is_hot ? flow->first_cold : flow->count;
+    return first + (uint32_t)COUNT_BEFORE(i, end - first,
+                                          flow->nodes[first + i].instruction.address < address);
 }
 
 uint32_t flow_node_at(const struct flow *flow, uint64_t address)

@@ -1,5 +1,6 @@
 #include "tools/code/image.h"
 
+#include "fdr/base/search.h"
 #include "tools/base/array.h"
 
 #include <gelf.h>
@@ -82,14 +83,7 @@ void image_close(struct image *image)
 
 const struct section *image_section_at(const struct image *image, uint64_t address)
 {
-    size_t low = 0, high = image->section_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (image->sections[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = COUNT_BEFORE(i, image->section_count, image->sections[i].end <= address);
     return low < image->section_count && image->sections[low].start <= address
                ? &image->sections[low]
                : NULL;

@@ -1,5 +1,6 @@
 #include "tools/code/survey.h"
 
+#include "fdr/base/search.h"
 #include "tools/base/array.h"
 #include "tools/code/findings.h"
 #include "tools/code/rules.h"
@@ -9,14 +10,7 @@
 
 uint32_t survey_part_at(const struct survey *survey, uint64_t address)
 {
-    size_t low = 0, high = survey->part_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (survey->parts[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = COUNT_BEFORE(i, survey->part_count, survey->parts[i].end <= address);
     return low < survey->part_count && survey->parts[low].start <= address ? (uint32_t)low
                                                                            : NO_PART;
 }

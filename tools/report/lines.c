@@ -1,5 +1,6 @@
 #include "tools/report/lines.h"
 
+#include "fdr/base/search.h"
 #include "tools/base/array.h"
 #include "tools/base/message.h"
 #include "tools/names/debug_file.h"
@@ -26,15 +27,14 @@ static int by_place(const void *a, const void *b)
 
 static size_t first_from(const struct wanted *wanted, size_t count, uint64_t address)
 {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (wanted[middle].address < address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    return COUNT_BEFORE(i, count, wanted[i].address < address);
+}
+
+static Dwarf_Addr row_address(Dwarf_Lines *rows, size_t index)
+{
+    Dwarf_Addr address = 0;
+    dwarf_lineaddr(dwarf_onesrcline(rows, index), &address);
+    return address;
 }
 
 /* The first row from `address` on that has a line: libdw's own look-up gives an address's last row,
@@ -42,20 +42,11 @@ static size_t first_from(const struct wanted *wanted, size_t count, uint64_t add
 static Dwarf_Line *first_row_from(Dwarf_Die *unit, uint64_t address)
 {
     Dwarf_Lines *rows;
-    size_t low = 0, count;
+    size_t count;
     if (dwarf_getsrclines(unit, &rows, &count))
         return NULL;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        Dwarf_Addr found = 0;
-        dwarf_lineaddr(dwarf_onesrcline(rows, middle), &found);
-        if (found < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < count; low++) {
-        Dwarf_Line *row = dwarf_onesrcline(rows, low);
+    for (size_t at = COUNT_BEFORE(i, count, row_address(rows, i) < address); at < count; at++) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, at);
         bool is_end;
         int number;
         if (!dwarf_lineendsequence(row, &is_end) && !is_end && !dwarf_lineno(row, &number) &&

@@ -1,6 +1,7 @@
 #include "tools/trace/place.h"
 
 #include "fdr/base/clock.h"
+#include "fdr/base/search.h"
 #include "tools/base/message.h"
 #include "tools/trace/wall_clock.h"
 
@@ -32,17 +33,9 @@ static __int128_t units_of(const struct trace_source *source, uint64_t ns)
  */
 static const struct fdr_clock_block *anchor_before(const struct log *log, uint64_t time)
 {
-    const struct fdr_clock_block *best = log->clock;
-    for (size_t low = 0, high = log->anchor_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (time_of(log->scale, log->anchors[middle].ticks) > time) {
-            high = middle;
-        } else {
-            best = &log->anchors[middle];
-            low = middle + 1;
-        }
-    }
-    return best;
+    size_t earlier =
+        COUNT_BEFORE(i, log->anchor_count, time_of(log->scale, log->anchors[i].ticks) <= time);
+    return earlier ? &log->anchors[earlier - 1] : log->clock;
 }
 
 static __int128_t offset_by(const struct trace_source *source, const struct log *log,

@@ -1,5 +1,6 @@
 #include "tools/values/recipes.h"
 
+#include "fdr/base/search.h"
 #include "patcher/arch.h"
 #include "tools/base/array.h"
 #include "tools/base/message.h"
@@ -33,15 +34,7 @@ struct work {
 /* The first picked function at or above this address. */
 static size_t first_from(const struct picking *picking, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = picking->function_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (picking->functions[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_BEFORE(i, picking->function_count, picking->functions[i].address < address);
 }
 
 /* When GCC finds two functions equal, one keeps its code but gets no address in DWARF. */

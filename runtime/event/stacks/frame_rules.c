@@ -1,5 +1,6 @@
 #include "runtime/event/stacks/frame_rules.h"
 
+#include "fdr/base/search.h"
 #include "runtime/os/memory.h"
 
 #include <link.h>
@@ -265,14 +266,7 @@ enum rules_result frame_rules_at(uintptr_t code, const void **checked, struct fr
         return RULES_UNKNOWN;
     *checked = table;
     uintptr_t origin = (uintptr_t)table, gap_start = file->start;
-    uint32_t after = 0;
-    for (uint32_t end = table->count; after < end;) {
-        uint32_t middle = (after + end) / 2;
-        if (origin + table->rows[middle].code <= code)
-            after = middle + 1;
-        else
-            end = middle;
-    }
+    size_t after = COUNT_BEFORE(i, table->count, origin + table->rows[i].code <= code);
     if (after) {
         struct machine machine;
         machine.code = origin + table->rows[after - 1].code;

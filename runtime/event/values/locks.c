@@ -1,5 +1,7 @@
 #include "runtime/event/values/locks.h"
 
+#include "fdr/base/search.h"
+
 /* glibc's bits in an rwlock's count of readers. */
 enum { RWLOCK_IS_WRITERS_TURN = 1, RWLOCK_HAS_WRITER = 2, RWLOCK_READER_SHIFT = 3 };
 
@@ -94,14 +96,7 @@ const char *lock_name(uint64_t *address)
 {
     for (const struct variables *file = all_variables; file; file = file->next) {
         uint64_t wanted = *address - file->base;
-        size_t low = 0;
-        for (size_t high = file->count; low < high;) {
-            size_t middle = (low + high) / 2;
-            if (file->items[middle].address <= wanted)
-                low = middle + 1;
-            else
-                high = middle;
-        }
+        size_t low = COUNT_BEFORE(i, file->count, file->items[i].address <= wanted);
         if (low && wanted - file->items[low - 1].address < file->items[low - 1].size) {
             *address = wanted - file->items[low - 1].address;
             return (const char *)file->items + file->items[low - 1].name;

@@ -63,7 +63,7 @@ def test_a_program_without_sleds_runs_untouched(moved_luge, compiler, emulator):
 
 def test_constructors_are_traced_in_a_program_that_does_not_link_luge(moved_luge):
     sleds = ["-fxray-instrument", "-fxray-instruction-threshold=1", "-fno-optimize-sibling-calls"]
-    source = [SOURCES / "plugin.c", "-DNAME=work", "-DLIVELY"]
+    source = [SOURCES / "libraries/plugin.c", "-DNAME=work", "-DLIVELY"]
     run("clang", "-O2", "-c", "-fPIC", *sleds, *source)
     run("clang", "-shared", "plugin.o", "-o", "libplugin.so")
     run("gcc", BYSTANDER, "-Wl,--no-as-needed", os.path.abspath("libplugin.so"), "-o", "host")

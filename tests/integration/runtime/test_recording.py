@@ -221,12 +221,12 @@ KINDS_OF_LOG = {
     "empty ring": ("calls.c", ["nothing"], "env", ""),
     "killed": ("death.c", ["dies_with_threads", "kill"], "record", ""),
     "recovered": ("death.c", ["dies_with_threads", "kill"], "env", ""),
-    "unwound": ("unwinding.cc", ["recovers", "throw"], "record", ""),
+    "unwound": ("stacks/unwinding.cc", ["recovers", "throw"], "record", ""),
     "signalled": ("signals.c", ["storm"], "record", ""),
     "forked": ("processes.c", ["forks"], "record", ""),
     "short threads": ("threads.cc", ["short_lived", 200], "env", ""),
     "scopes": ("scopes.c", ["compiles"], "record", ""),
-    "events": ("xray.cc", ["events", "xray-fdr"], "record", ""),
+    "events": ("xray/xray.cc", ["events", "xray-fdr"], "record", ""),
 }
 
 

@@ -114,7 +114,7 @@ def test_logs_and_rings_are_private(build, native, how):
     options = {"how": how, "options": "ring=1M", "umask": 0}
     build(native, "library.cc").run("snapshots", **options)
     build(native, "death.c").run("dies", "kill", status=None, **options)
-    build(native, "xray.cc").run("baseline", umask=0)
+    build(native, "xray/xray.cc").run("baseline", umask=0)
     wait_for_recorders()
     assert [stat.S_IMODE(log.stat().st_mode) for log in logs("*")] == [0o600] * 5
 

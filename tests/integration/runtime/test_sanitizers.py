@@ -29,7 +29,7 @@ def sanitized(request, build, how):
 @pytest.mark.parametrize("sanitizer", ["address", "undefined", "thread"])
 def test_an_exception(build, how, sanitizer):
     flags = [f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all"]
-    program = build(Target("clang-22"), "unwinding.cc", *flags)
+    program = build(Target("clang-22"), "stacks/unwinding.cc", *flags)
     trace = program.trace("recovers", "throw", how=how)
     paths = ["catcher", "catcher/middle!", "catcher/middle!/leaver!", "catcher/recover"]
     assert {path: trace.paths[path] for path in paths} == dict.fromkeys(paths, 10)

@@ -114,14 +114,14 @@ def test_totals_as_in_clangs_time_trace(build, native):
 
 @pytest.mark.parametrize("flags", [(), ("-fno-xray-instrument",)], ids=["sleds", "no sleds"])
 def test_a_scope_that_ends_after_an_await_ends_no_other(build, native, flags):
-    trace = build(native, "coroutines.cc", "-std=c++20", *flags).trace("awaits")
+    trace = build(native, "stacks/coroutines.cc", "-std=c++20", *flags).trace("awaits")
     assert trace.only("polling").label == "polling"
     assert trace.only("polling").duration >= 4_900_000
     assert trace.only("serving").label == "serving!"
 
 
 def test_a_span_crosses_an_await_and_threads(build, target, how):
-    trace = build(target, "coroutines.cc", "-std=c++20").trace("awaits", "thread", how=how)
+    trace = build(target, "stacks/coroutines.cc", "-std=c++20").trace("awaits", "thread", how=how)
     span = trace.only("request")
     assert (span.path, span.args) == ("request", {"detail": "the first"})
     assert span.duration >= 4_900_000

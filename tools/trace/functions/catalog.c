@@ -1,5 +1,6 @@
 #include "tools/trace/functions/catalog.h"
 
+#include "fdr/base/search.h"
 #include "tools/base/array.h"
 
 #include <stdlib.h>
@@ -127,18 +128,12 @@ static struct meaning meaning_in(const struct catalog *catalog, uint32_t image, 
     const struct fdr_block *scope = find(catalog, &catalog->scopes, key_of(image, id));
     if (scope)
         return (struct meaning){.scope = name_after(scope, sizeof(struct fdr_scope_block))};
-    size_t low = 0;
-    for (size_t high = catalog->load_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (key_of(catalog->loads[middle].image, catalog->loads[middle].first_id) <=
-            key_of(image, id))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low || catalog->loads[low - 1].image != image)
+    const struct fdr_load_block *loads = catalog->loads;
+    size_t low = COUNT_BEFORE(i, catalog->load_count,
+                              key_of(loads[i].image, loads[i].first_id) <= key_of(image, id));
+    if (!low || loads[low - 1].image != image)
         return (struct meaning){0};
-    const struct fdr_load_block *load = &catalog->loads[low - 1];
+    const struct fdr_load_block *load = &loads[low - 1];
     const struct fdr_block *names = find(catalog, &catalog->names, load->key);
     uint32_t index = id - load->first_id;
     if (!names || index >= ((const struct fdr_names_block *)names->payload)->function_count)

@@ -1,5 +1,5 @@
 /* Tail calls of every kind: direct, indirect, conditional, endless, and into untraced code. */
-#include "scenario.h"
+#include "../scenario.h"
 
 #include <setjmp.h>
 #include <sys/time.h>

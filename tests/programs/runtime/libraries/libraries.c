@@ -1,5 +1,5 @@
 /* Loads the libraries built from plugin.c, which stand in the current folder. */
-#include "scenario.h"
+#include "../scenario.h"
 
 #include <dlfcn.h>
 #include <xray/xray_interface.h>

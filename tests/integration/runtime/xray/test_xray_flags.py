@@ -17,7 +17,7 @@ LOG_NAME = r"(?m)^==\d+==XRay: Log file in '(.*)'$"
 
 @pytest.fixture
 def program(build, native):
-    return build(native, "xray.cc")
+    return build(native, "xray/xray.cc")
 
 
 def log_names():
@@ -45,7 +45,7 @@ def test_nothing_is_said_without_verbosity(program, mode):
 
 
 def test_a_call_in_the_wrong_state_or_with_a_wrong_id_is_explained(build, native):
-    program = build(native, "xray_states.cc")
+    program = build(native, "xray/xray_states.cc")
     quiet, verbose = (program.run(env={"XRAY_OPTIONS": f"verbosity={n}"}).stderr for n in (0, 1))
     for words in "object 0 has no function 2", "no loaded object has the id 1":
         assert words in quiet
@@ -108,7 +108,7 @@ def llvms_flags(archive):
 
 @pytest.mark.full
 def test_every_flag_of_llvms_is_known(program):
-    run("clang++-22", "-fxray-instrument", SOURCES / "xray_states.cc", "-o", "theirs")
+    run("clang++-22", "-fxray-instrument", SOURCES / "xray/xray_states.cc", "-o", "theirs")
     listing = run("./theirs", env={"XRAY_OPTIONS": "help=1"}).stderr
     general = set(re.findall(r"(?m)^\t(\w+)$", listing))
     assert len(general) > 90
@@ -130,7 +130,7 @@ def test_every_flag_of_llvms_is_known(program):
 
 def test_profiling_mode_gives_a_tree_of_every_call(build, port):
     environment = {"XRAY_OPTIONS": f"{AUTOMATIC}xray-profiling"}
-    build(port, "xray.cc").run("no_interface", 300_000, env=environment)
+    build(port, "xray/xray.cc").run("no_interface", 300_000, env=environment)
     rows = luge("report", "--tree", *logs(XRAY_LOGS))
     assert re.search(r"300,000 .* work", rows.stdout) and not rows.stderr
 
@@ -146,7 +146,7 @@ def test_profiling_mode_through_the_interface(program):
 
 @pytest.mark.parametrize(("mode", "kept"), [("xray-fdr", 100), ("xray-basic", 0)])
 def test_only_fdr_keeps_short_calls_that_log_an_argument(build, port, mode, kept):
-    trace = build(port, "xray.cc").trace("short_arguments", mode, how="self", log=XRAY_LOGS)
+    trace = build(port, "xray/xray.cc").trace("short_arguments", mode, how="self", log=XRAY_LOGS)
     assert trace.paths["passes_on/with_argument"] == kept
     assert not trace.counts["work"]
 
@@ -154,7 +154,7 @@ def test_only_fdr_keeps_short_calls_that_log_an_argument(build, port, mode, kept
 def build_libraries(target, names):
     for name in names:
         flags = ["-shared", "-fPIC", f"-DPART={name}"]
-        target.build(SOURCES / "xray_library.c", *flags, output=f"{name}.so")
+        target.build(SOURCES / "xray/xray_library.c", *flags, output=f"{name}.so")
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def build_libraries(target, names):
 def test_a_librarys_function_has_the_handlers_id_in_the_log(build, native, mode, ending):
     names = ["first", "second"]
     build_libraries(native, names)
-    told = build(native, "xray_library.c").run("ids", mode, *names, *ending, status=None).told
+    told = build(native, "xray/xray_library.c").run("ids", mode, *names, *ending, status=None).told
     assert told == {"own": 1, "first": 1 << 24 | 1, "second": 2 << 24 | 1}
     (log,) = logs(XRAY_LOGS)
     assert Trace(log).counts == dict.fromkeys(told, 1)
@@ -180,7 +180,7 @@ def test_a_librarys_function_has_the_handlers_id_in_the_log(build, native, mode,
 def test_libraries_past_xrays_ids_keep_their_names_also_in_a_cut(build, native):
     names = [f"part{number}" for number in range(1, 19)]
     build_libraries(native, names)
-    told = build(native, "xray_library.c").run("ids", "xray-fdr", *names).told
+    told = build(native, "xray/xray_library.c").run("ids", "xray-fdr", *names).told
     (log,) = logs(XRAY_LOGS)
     logged = set(map(int, llvm_xray_entries("llvm-xray", log)))
     assert logged & set(told.values()) == {told[name] for name in ["own", *names[:15]]}
@@ -191,6 +191,6 @@ def test_libraries_past_xrays_ids_keep_their_names_also_in_a_cut(build, native):
 @pytest.mark.full
 def test_each_process_of_a_shared_log_has_its_own_libraries(build, native):
     build_libraries(native, ["first", "second"])
-    trace = build(native, "xray_library.c").trace("forks", how="self", log=XRAY_LOGS)
+    trace = build(native, "xray/xray_library.c").trace("forks", how="self", log=XRAY_LOGS)
     assert sorted(map(list, trace.by_pid().values())) == [["first"], ["scope", "second"]]
     assert llvm_xray_entries("llvm-xray", *logs(XRAY_LOGS))[str(1 << 24 | 1)] == 2

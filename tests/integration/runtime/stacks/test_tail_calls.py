@@ -18,12 +18,12 @@ CHAIN_MAX = 32
 
 @pytest.fixture
 def program(build, port):
-    return build(port, "tail_calls.c", "-O2", tail_calls=True)
+    return build(port, "stacks/tail_calls.c", "-O2", tail_calls=True)
 
 
 @pytest.fixture
 def native_program(build, native):
-    return build(native, "tail_calls.c", "-O2", tail_calls=True)
+    return build(native, "stacks/tail_calls.c", "-O2", tail_calls=True)
 
 
 def lower_bounds(trace):
@@ -36,7 +36,7 @@ def chain(*names, count=1):
 
 @pytest.mark.parametrize("level", ["-O2", "-Os"])
 def test_a_tail_call_lies_within_its_caller(build, target, level):
-    trace = build(target, "tail_calls.c", level, tail_calls=True).trace("jumps")
+    trace = build(target, "stacks/tail_calls.c", level, tail_calls=True).trace("jumps")
     assert trace.told["sum"] == 267
     callers = ["direct", "indirect", "to_plain", "maybe", "either"]
     landings = {"direct": 10, "indirect": 10, "maybe": 5, "either": 3}
@@ -47,14 +47,14 @@ def test_a_tail_call_lies_within_its_caller(build, target, level):
 
 
 def test_a_conditional_tail_call_that_is_not_taken_ends_nothing(build, target):
-    trace = build(target, "tail_calls.c", "-Os", tail_calls=True).trace("jump_not_taken")
+    trace = build(target, "stacks/tail_calls.c", "-Os", tail_calls=True).trace("jump_not_taken")
     assert trace.told["sum"] == 110
     assert trace.paths == {"jump_or_call": 10, "jump_or_call/landing": 5}
 
 
 @pytest.mark.parametrize("level", ["-O2", "-Os"])
 def test_jumps_through_registers_and_memory_are_followed(build, target, level):
-    trace = build(target, "tail_calls.c", level, tail_calls=True).trace("operands")
+    trace = build(target, "stacks/tail_calls.c", level, tail_calls=True).trace("operands")
     assert trace.paths == (
         chain("by_member", "entry") | chain("by_index", "entry") | chain("by_fifth_argument", "add")
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-SOURCE = "xray_handlers.cc"
+SOURCE = "xray/xray_handlers.cc"
 TALLY = {"entries": 600, "exits": 800, "arguments": 200, "events": 400}
 
 

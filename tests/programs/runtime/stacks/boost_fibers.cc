@@ -1,5 +1,5 @@
 // Boost.Context. The fibers are destroyed while they wait, which unwinds their stacks.
-#include "scenario.h"
+#include "../scenario.h"
 
 #include <boost/context/fiber.hpp>
 

@@ -16,9 +16,11 @@ WHOLE = {"host": 1, "host/alpha_work": 10}
 def program(build):
     def prepare(target, *flags):
         for name in "alpha", "gamma":
-            library = build(target, "plugin.c", "-shared", "-fPIC", f"-DNAME={name}_work", *flags)
+            library = build(
+                target, "libraries/plugin.c", "-shared", "-fPIC", f"-DNAME={name}_work", *flags
+            )
             shutil.copy(library.path, f"lib{name}.so")
-        shutil.copy(build(target, "lost_files.c").path, "program")
+        shutil.copy(build(target, "libraries/lost_files.c").path, "program")
         return Program(target, Path("program").resolve())
 
     return prepare

@@ -1,6 +1,6 @@
 /* Tracing starts when the path of ./libalpha.so no longer leads to it. Further words take away the
  * means to reach it: "unprivileged", and "locked", after which it is as on Linux 4.18. */
-#include "scenario.h"
+#include "../scenario.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@ int PART(void)
     return 1;
 }
 #else
-#include "scenario.h"
+#include "../scenario.h"
 
 #include <dlfcn.h>
 #include <xray/xray_interface.h>

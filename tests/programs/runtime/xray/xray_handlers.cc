@@ -1,5 +1,5 @@
 // XRay handlers with no attribute, which LLVM's defaults leave without sleds.
-#include "scenario.h"
+#include "../scenario.h"
 
 #include <map>
 #include <mutex>

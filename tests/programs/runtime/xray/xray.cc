@@ -1,5 +1,5 @@
 // Programs written for LLVM's XRay runtime. They also build against LLVM's headers.
-#include "scenario.h"
+#include "../scenario.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -19,8 +19,8 @@ def host(build):
     def prepare(target, *plugin_flags):
         for name in "alpha", "beta":
             flags = ["-shared", "-fPIC", f"-DNAME={name}_work", *plugin_flags]
-            shutil.copy(build(target, "plugin.c", *flags).path, f"lib{name}.so")
-        return build(target, "libraries.c")
+            shutil.copy(build(target, "libraries/plugin.c", *flags).path, f"lib{name}.so")
+        return build(target, "libraries/libraries.c")
 
     return prepare
 
@@ -51,7 +51,7 @@ def test_however_many_loads(host, native):
 def test_a_library_loaded_at_the_start(host, build, port, how):
     host(port)
     library = ["-Wl,--no-as-needed", "-L.", "-lalpha", f"-Wl,-rpath,{os.getcwd()}"]
-    program = build(port, "libraries.c", *library)
+    program = build(port, "libraries/libraries.c", *library)
     assert program.trace("already_loaded", how=how).paths == ALPHA
 
 
@@ -85,7 +85,7 @@ def test_dlopen_searches_as_it_does_untraced(host, build, port, path):
     host(port)
     os.mkdir("plugins")
     os.rename("libalpha.so", "plugins/libalpha.so")
-    shutil.copy(build(port, "libraries.c", "-Wl,-rpath,$ORIGIN/plugins").path, "program")
+    shutil.copy(build(port, "libraries/libraries.c", "-Wl,-rpath,$ORIGIN/plugins").path, "program")
     assert Program(port, Path("program").resolve()).trace("by_name", path).paths == ALPHA
 
 
@@ -109,7 +109,7 @@ def test_loading_while_another_thread_toggles(host, port):
 
 def test_a_traced_plugin_in_an_untraced_host(host, port, how):
     host(port)
-    run(*port.driver(), SOURCES / "untraced_host.c", "-o", "host")
+    run(*port.driver(), SOURCES / "libraries/untraced_host.c", "-o", "host")
     program = Program(port, Path("host").resolve())
     assert program.trace("./libalpha.so", how=how).paths == {"alpha_work": 20}
 
@@ -119,7 +119,7 @@ def test_a_traced_plugin_in_an_untraced_host(host, port, how):
 def test_a_plugin_built_without_luge(host, how, flags):
     program = host(Target("clang-22"))
     sleds = ["-fxray-instrument", "-fxray-instruction-threshold=1", *flags]
-    source = [SOURCES / "plugin.c", "-DNAME=alpha_work"]
+    source = [SOURCES / "libraries/plugin.c", "-DNAME=alpha_work"]
     run("clang-22", "-O2", "-shared", "-fPIC", *sleds, *source, "-o", "libalpha.so")
     assert program.trace("in_turn", 1, how=how).paths == IN_TURN
 

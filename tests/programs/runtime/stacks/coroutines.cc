@@ -1,5 +1,5 @@
 // Scopes and spans across co_await.
-#include "scenario.h"
+#include "../scenario.h"
 
 #include <coroutine>
 

@@ -1,5 +1,5 @@
 // Calls that end without returning, and code that walks the stack.
-#include "scenario.h"
+#include "../scenario.h"
 
 #include <alloca.h>
 #include <execinfo.h>

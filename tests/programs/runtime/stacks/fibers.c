@@ -1,7 +1,7 @@
 /* Fibers. Words after the scenario choose the switch: "own" for the assembly below, "longjmp", or
  * else swapcontext(). */
 #undef _FORTIFY_SOURCE /* It refuses a jump down the stack. */
-#include "scenario.h"
+#include "../scenario.h"
 
 #include <alloca.h>
 #include <setjmp.h>
