@@ -71,6 +71,7 @@ int own_work(int (*work)(void *), void *argument)
         return work(argument);
     /* Blocking these two would turn a seccomp filter's or a debugger's trap into death. */
     static const uint64_t blocked = ~(1ULL << (SIGSYS - 1) | 1ULL << (SIGTRAP - 1));
+    static const uint64_t cancel_signal = 1ULL << (__SIGRTMIN - 1);
     uint64_t before;
     struct call call = {work, argument, 0};
     int error = errno;
@@ -85,6 +86,9 @@ int own_work(int (*work)(void *), void *argument)
     /* The C library may be patched, so as little as possible of it runs outside of the muting. */
     pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    /* glibc's cancellation points wait for the signal of a cancellation that is under way. */
+    if (cancel_type == PTHREAD_CANCEL_ASYNCHRONOUS)
+        syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &cancel_signal, NULL, sizeof cancel_signal);
     run_on_own_stack(&call);
     pthread_setcancelstate(cancel_state, NULL);
     self.muted = false;

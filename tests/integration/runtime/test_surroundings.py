@@ -22,13 +22,13 @@ def test_data_below_the_stack_pointer_survives(build, target):
 def test_the_library_brings_no_other_into_the_global_scope(build, native):
     needed = run("objdump", "-p", BUILD / "runtime/libluge.so").stdout.split("NEEDED")[1:]
     assert needed and all(line.split()[0].startswith(GLIBC) for line in needed)
-    run("gcc", "-shared", "-fPIC", SOURCES / "own_zlib_plugin.c", "-o", "plugin.so")
+    run("gcc", "-shared", "-fPIC", SOURCES / "libraries/own_zlib_plugin.c", "-o", "plugin.so")
     assert build(native, SOURCE).run("plugin", "./plugin.so", how="record").told == {"result": 195}
 
 
 def test_a_cxx_plugin_of_a_c_host_that_does_not_link_luge(build, native, how):
     flags = ["-O2", "-fPIC", "-fxray-instrument", "-fxray-instruction-threshold=1"]
-    run("clang++", *flags, "-c", SOURCES / "catching_plugin.cc", "-o", "plugin.o")
+    run("clang++", *flags, "-c", SOURCES / "libraries/catching_plugin.cc", "-o", "plugin.o")
     run("clang++", "-shared", "plugin.o", "-o", "plugin.so")
     trace = build(native, SOURCE).trace("plugin", "./plugin.so", how=how)
     assert trace.only("thrower").end + 300e6 <= trace.only("run").end
@@ -36,7 +36,7 @@ def test_a_cxx_plugin_of_a_c_host_that_does_not_link_luge(build, native, how):
 
 
 def test_a_runtime_in_another_namespace_stands_down(build, native):
-    plugin = build(native, "own_zlib_plugin.c", "-shared", "-fPIC").path
+    plugin = build(native, "libraries/own_zlib_plugin.c", "-shared", "-fPIC").path
     trace = build(native, SOURCE).trace("plugin", plugin, "apart")
     assert trace.told == {"result": 195} and "dlmopen" in trace.stderr and not trace.calls
 
@@ -96,3 +96,8 @@ def test_a_container_that_restarts_with_the_same_pid_keeps_its_logs(build, nativ
 def test_clean_ups_after_an_asynchronous_cancellation_are_recorded(build, native):
     result = build(native, SOURCE).run("cancels", how="record")
     assert count_calls(LOG)[0]["clean_up"] == result.told["cleanups"] == 50
+
+
+def test_a_cancellation_that_is_under_way_lets_own_work_end(build, native):
+    build(native, SOURCE).run("cancels_within_own_work", how="env")
+    assert Path("saved.xray").exists()

@@ -196,3 +196,26 @@ SCENARIO(cancels)
     }
     TELL("cleanups", cleanups);
 }
+
+/* The cancellation's signal is held back, so that it is still under way when Luge opens a file. */
+UNTRACED void *save_while_cancelled(void *unused)
+{
+    uint64_t cancel_signal = 1ULL << (__SIGRTMIN - 1), pending = 0;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &cancel_signal, NULL, sizeof cancel_signal);
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+    sem_post(&cancellable);
+    while (!pending)
+        syscall(SYS_rt_sigpending, &pending, sizeof pending);
+    luge_snapshot("saved.xray", 0);
+    return unused;
+}
+
+SCENARIO(cancels_within_own_work)
+{
+    void *result;
+    sem_init(&cancellable, 0, 0);
+    pthread_t thread = start_thread(save_while_cancelled);
+    sem_wait(&cancellable);
+    pthread_cancel(thread);
+    EXPECT(!pthread_join(thread, &result) && result == PTHREAD_CANCELED);
+}
