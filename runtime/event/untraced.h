@@ -3,7 +3,7 @@
 #ifndef RUNTIME_EVENT_UNTRACED_H
 #define RUNTIME_EVENT_UNTRACED_H
 
-#include "runtime/event/arch/arch.h"
+#include "runtime/event/kernel.h"
 #include "runtime/event/process.h"
 
 #include <string.h>
@@ -49,7 +49,7 @@ static inline void untraced_memcpy(void *to, const void *from, size_t size)
 
 static inline pid_t untraced_getpid(void)
 {
-    return (pid_t)arch_system_call(SYS_getpid, 0, 0, 0);
+    return (pid_t)call_kernel(&(struct kernel_call){SYS_getpid, {0}});
 }
 
 #endif

@@ -25,8 +25,8 @@ void arch_call_keeping_vectors(void (*function)(void *), void *argument);
 void arch_call_for_kernel(void (*function)(void *), void *argument);
 void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_top);
 
-/* Changes no errno, and runs none of the C library, which may be patched. Returns -errno. */
-long arch_system_call(long number, long first, long second, long third);
+/* For call_kernel(). */
+long arch_system_call(long number, const long arguments[6]);
 
 /* The low 64 bits of the first eight vector registers. In a hook they are still the function's. */
 void arch_read_vectors(uint64_t vectors[8]);

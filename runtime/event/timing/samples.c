@@ -1,6 +1,6 @@
 #include "runtime/event/timing/samples.h"
 
-#include "runtime/event/arch/arch.h"
+#include "runtime/event/kernel.h"
 #include "runtime/event/lean.h"
 
 #include <linux/futex.h>
@@ -11,16 +11,10 @@ enum { RECORD = sizeof(struct fdr_function), NEVER = INT32_MAX / 2 };
 
 struct samples samples;
 
-static void wake(void *unused)
-{
-    (void)unused;
-    arch_system_call(SYS_futex, (long)&samples.bell, FUTEX_WAKE, 1);
-}
-
 void samples_ring_bell(void)
 {
     samples.bell++;
-    arch_call_for_kernel(wake, NULL);
+    call_kernel(&(struct kernel_call){SYS_futex, {(long)&samples.bell, FUTEX_WAKE, 1}});
 }
 
 static void tell_budget(const struct track *track, uint32_t id, const struct frame *caller)

@@ -1,6 +1,6 @@
 #include "runtime/event/timing/waits.h"
 
-#include "runtime/event/arch/arch.h"
+#include "runtime/event/kernel.h"
 
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -16,28 +16,25 @@ enum {
     CLOSER_LOOKS_MAX = 3, /* by halving the bound up to so many times. */
 };
 
-struct reading {
-    long error;
-    uint64_t cpu_ns;
-    struct usage_counts counts;
-};
+/* Each returns false if the kernel refuses. */
 
-static void ask_for_time(void *pointer)
+static bool ask_for_time(uint64_t *cpu_ns)
 {
-    struct reading *reading = pointer;
     struct timespec time = {0};
-    reading->error = arch_system_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, (long)&time, 0);
-    reading->cpu_ns = (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+    long error = call_kernel(
+        &(struct kernel_call){SYS_clock_gettime, {CLOCK_THREAD_CPUTIME_ID, (long)&time}});
+    *cpu_ns = (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+    return !error;
 }
 
-static void ask_for_counts(void *pointer)
+static bool ask_for_counts(struct usage_counts *counts)
 {
-    struct reading *reading = pointer;
     struct rusage usage;
     usage.ru_nvcsw = usage.ru_nivcsw = usage.ru_minflt = usage.ru_majflt = 0;
-    reading->error = arch_system_call(SYS_getrusage, RUSAGE_THREAD, (long)&usage, 0);
-    reading->counts = (struct usage_counts){(uint32_t)usage.ru_nvcsw, (uint32_t)usage.ru_nivcsw,
-                                            (uint32_t)usage.ru_minflt, (uint32_t)usage.ru_majflt};
+    long error = call_kernel(&(struct kernel_call){SYS_getrusage, {RUSAGE_THREAD, (long)&usage}});
+    *counts = (struct usage_counts){(uint32_t)usage.ru_nvcsw, (uint32_t)usage.ru_nivcsw,
+                                    (uint32_t)usage.ru_minflt, (uint32_t)usage.ru_majflt};
+    return !error;
 }
 
 static uint64_t gap_bound(const struct sink *sink, const struct thread_usage *usage)
@@ -105,21 +102,20 @@ static bool measure(struct track *track, struct thread_usage *usage, uint64_t la
     if (!limits->measures_waits || usage->is_refused || PEEK(process.may_be_filtered))
         return true;
 
-    struct reading reading;
-    arch_call_for_kernel(ask_for_time, &reading);
+    uint64_t cpu_ns;
+    bool has_time = ask_for_time(&cpu_ns);
     /* A clock that stood still is too coarse to tell anything, as in some sandboxes. */
-    uint64_t ran = fdr_clock_ticks(&sink->clock, reading.cpu_ns - usage->cpu_ns);
+    uint64_t ran = fdr_clock_ticks(&sink->clock, cpu_ns - usage->cpu_ns);
     uint64_t off = ran && span > ran + limits->gap / NOISE_PART ? span - ran : 0;
-    usage->cpu_ns = reading.cpu_ns;
+    usage->cpu_ns = cpu_ns;
     bool is_periodic = now - usage->counted_ticks >= limits->period;
-    if (!reading.error && !is_first && !off && !is_periodic && gap < FAULTS_GAPS * limits->gap)
+    if (has_time && !is_first && !off && !is_periodic && gap < FAULTS_GAPS * limits->gap)
         return true;
-    if (!reading.error)
-        arch_call_for_kernel(ask_for_counts, &reading);
-    if ((usage->is_refused = reading.error))
+    struct usage_counts before = usage->counts, counts;
+    if ((usage->is_refused = !has_time || !ask_for_counts(&counts)))
         return false;
 
-    struct usage_counts before = usage->counts, counts = usage->counts = reading.counts;
+    usage->counts = counts;
     uint32_t faults = counts.faults - before.faults, own_faults = take_own_faults(track);
     usage->counted_ticks = now;
     if (is_first)

@@ -1,5 +1,6 @@
 #include "runtime/event/values/descriptors.h"
 
+#include "runtime/event/kernel.h"
 #include "runtime/event/values/peek.h"
 
 #include <fcntl.h>

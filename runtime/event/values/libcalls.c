@@ -1,5 +1,6 @@
 #include "runtime/event/values/libcalls.h"
 
+#include "runtime/event/kernel.h"
 #include "runtime/event/slow/slow.h"
 #include "runtime/event/values/capture.h"
 #include "runtime/event/values/descriptors.h"

@@ -1,6 +1,6 @@
 #include "runtime/event/values/peek.h"
 
-#include "runtime/event/arch/arch.h"
+#include "runtime/event/kernel.h"
 #include "runtime/os/memory.h"
 
 #include <errno.h>
@@ -15,22 +15,6 @@ extern void *__curbrk;
 extern char __libc_single_threaded __attribute__((weak)); /* From glibc 2.32. */
 
 struct trusted_memory trusted_memory;
-
-static void make_call(void *pointer)
-{
-    struct kernel_call *call = pointer;
-    const long *given = call->arguments;
-    int kept = errno;
-    long result = syscall(call->number, given[0], given[1], given[2], given[3], given[4], given[5]);
-    call->number = result < 0 ? -errno : result;
-    errno = kept;
-}
-
-long call_kernel(struct kernel_call *call)
-{
-    arch_call_for_kernel(make_call, call);
-    return call->number;
-}
 
 /* 0 unless the frame is on the thread's own stack. */
 static uintptr_t end_of_stack(uintptr_t frame)

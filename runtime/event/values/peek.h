@@ -50,13 +50,6 @@ extern struct trusted_memory trusted_memory;
 /* The program is about to make this range unreadable. Context: any. */
 void peek_distrust(uintptr_t start, size_t size);
 
-/* Makes a system call that changes neither errno nor any register. Returns its result, or -errno.
- */
-struct kernel_call {
-    long number, arguments[6];
-};
-long call_kernel(struct kernel_call *call);
-
 #pragma GCC visibility pop
 
 #endif

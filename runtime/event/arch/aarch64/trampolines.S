@@ -214,9 +214,9 @@ end arch_call_on_stack
 
 function arch_system_call
     mov x8, x0
-    mov x0, x1
-    mov x1, x2
-    mov x2, x3
+    ldp x4, x5, [x1, 32]
+    ldp x2, x3, [x1, 16]
+    ldp x0, x1, [x1]
     svc 0
     ret
 end arch_system_call

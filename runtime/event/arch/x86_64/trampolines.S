@@ -330,9 +330,12 @@ end arch_call_on_stack
 
 function arch_system_call
     mov %rdi, %rax
-    mov %rsi, %rdi
-    mov %rdx, %rsi
-    mov %rcx, %rdx
+    mov (%rsi), %rdi
+    mov 16(%rsi), %rdx
+    mov 24(%rsi), %r10
+    mov 32(%rsi), %r8
+    mov 40(%rsi), %r9
+    mov 8(%rsi), %rsi
     syscall
     ret
 end arch_system_call
