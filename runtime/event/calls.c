@@ -1,8 +1,6 @@
 #include "runtime/event/calls.h"
 
 #include "runtime/event/arch/arch.h"
-#include "runtime/event/arch/offsets.h"
-#include "runtime/event/lean.h"
 #include "runtime/event/own_work.h"
 #include "runtime/event/slow/slow.h"
 #include "runtime/event/stacks/reach.h"
@@ -67,8 +65,7 @@ INLINE bool choose_time(struct step *step, uint32_t id, const struct frame *call
         sample_take(step->track, step->segment, id, caller);
     if (!take_time(step, marks))
         return false;
-    step->track->untimed_from = progress_end(step->progress);
-    self.run_end = progress_end(step->progress) + RUN_LEAST;
+    step_begin_run(step);
     return true;
 }
 
@@ -128,14 +125,8 @@ INLINE bool jump_or_end_chain(struct step *step, enum fdr_function_kind kind, ui
         if (!choose_time(step, target % ID_LIMIT, step->top,
                          step_may_skip_clock(step, frame_id(step->top)), &marks))
             return false;
-        if (frame_links(step->top) == CHAIN_LINKS_MAX && !end_link(step, kind))
-            return false;
-        if (!step_fits(step, JUMP_ROOM) || !step_can_push(step) ||
-            !step_claim_frame(step, target % ID_LIMIT))
-            return false;
-        step_jump(step, target, argument);
-        POKE(step->top->id, PEEK(step->top->id) | marks);
-        return step_commit(step);
+        return (frame_links(step->top) < CHAIN_LINKS_MAX || end_link(step, kind)) &&
+               push_target(step, target, argument, marks);
     }
     if (!choose_time(step, frame_id(step->top), step->top - 1, true, NULL))
         return false;
@@ -146,18 +137,17 @@ INLINE bool jump_or_end_chain(struct step *step, enum fdr_function_kind kind, ui
     return true;
 }
 
-/* For tail sleds, and for the exits that record_exit() cannot finish. */
+/* For what record_exit() and record_jump() cannot finish. */
 INLINE void leave(uint32_t id, uintptr_t frame, enum fdr_function_kind kind, uint32_t target,
                   uint64_t argument)
 {
     struct step step;
     bool done = false;
     if (LIKELY(step_enter(&step))) {
-        uint64_t key = track_key(step.track, frame);
-        if (LIKELY(step.top->key == key && frame_id(step.top) == id))
+        if (LIKELY(step_is_at(&step, id, frame)))
             done = jump_or_end_chain(&step, kind, target, argument);
         else
-            done = pass_exit(&step, key);
+            done = pass_exit(&step, track_key(step.track, frame));
     }
     step_leave(&step);
     if (LIKELY(done) || !is_worth_recording() || has_no_open_call())
@@ -173,7 +163,7 @@ void exit_otherwise(uint32_t id, uintptr_t frame, const uintptr_t *saved)
         leave(id, frame, FDR_EXIT, 0, 0);
 }
 
-void record_jump(uint32_t id, uintptr_t frame, uint32_t target, uint64_t argument)
+void jump_otherwise(uint32_t id, uintptr_t frame, uint32_t target, uint64_t argument)
 {
     leave(id, frame, FDR_TAIL_EXIT, target, argument);
 }

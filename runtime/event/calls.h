@@ -4,6 +4,7 @@
 #define RUNTIME_EVENT_CALLS_H
 
 #include "runtime/event/chain.h"
+#include "runtime/event/lean.h"
 #include "runtime/event/timing/samples.h"
 #include "runtime/event/values/encode.h"
 
@@ -11,8 +12,7 @@
 HIDDEN void enter_otherwise(uint32_t id, uintptr_t frame, bool has_argument, uint64_t argument);
 HIDDEN void exit_otherwise(uint32_t id, uintptr_t frame, const uintptr_t *saved);
 
-/* `target` is as from targets_find(), and `argument` is its first. */
-HIDDEN void record_jump(uint32_t id, uintptr_t frame, uint32_t target, uint64_t argument);
+HIDDEN void jump_otherwise(uint32_t id, uintptr_t frame, uint32_t target, uint64_t argument);
 
 /* Ends the top frame alone, which is function `id`'s and may be part of a chain. */
 HIDDEN void record_end_of_link(uint32_t id, uintptr_t frame, enum fdr_function_kind kind);
@@ -93,6 +93,35 @@ INLINE void record_exit(uint32_t id, uintptr_t frame, const uintptr_t *saved)
     step_leave(&step);
     if (UNLIKELY(!done))
         exit_otherwise(id, frame, saved);
+}
+
+INLINE bool push_target(struct step *step, uint32_t target, uint64_t argument, uint32_t marks)
+{
+    if (UNLIKELY(!step_fits(step, JUMP_ROOM) || !step_can_push(step) ||
+                 !step_claim_frame(step, target % ID_LIMIT)))
+        return false;
+    step_jump(step, target, argument, marks);
+    return step_commit(step);
+}
+
+/* `target` is as from targets_find(), and `argument` is its first. */
+INLINE void record_jump(uint32_t id, uintptr_t frame, uint32_t target, uint64_t argument)
+{
+    struct step step;
+    bool done = false;
+    if (LIKELY(step_enter(&step) && target && step_is_at(&step, id, frame) &&
+               frame_links(step.top) < CHAIN_LINKS_MAX && !step_is_sample(&step))) {
+        if (step_may_skip_clock(&step, id) && step_may_skip_clock(&step, target % ID_LIMIT)) {
+            step_skip_clock(&step);
+        } else {
+            step_read_clock(&step);
+            step_begin_run(&step);
+        }
+        done = push_target(&step, target, argument, 0);
+    }
+    step_leave(&step);
+    if (UNLIKELY(!done))
+        jump_otherwise(id, frame, target, argument);
 }
 
 INLINE void record_entry_of_kind(uint32_t id, uintptr_t frame, enum sled_kind kind,

@@ -58,7 +58,7 @@ INLINE void step_write_end(struct step *step, enum fdr_function_kind kind)
 }
 
 /* Writes the top frame's jump, and pushes the target, which must have been claimed. */
-INLINE void step_jump(struct step *step, uint32_t target, uint64_t argument)
+INLINE void step_jump(struct step *step, uint32_t target, uint64_t argument, uint32_t marks)
 {
     struct frame *caller = step->top;
     if (!(PEEK(caller->id) & FRAME_JUMPED)) {
@@ -70,7 +70,8 @@ INLINE void step_jump(struct step *step, uint32_t target, uint64_t argument)
     }
     uint32_t id = target % ID_LIMIT;
     step_push_call(step, id, caller->key, target & TARGET_TAKES_ARGUMENT ? &argument : NULL);
-    POKE(step->top->id, id | FRAME_AWAITED | (frame_links(caller) + 1) << FRAME_LINKS_SHIFT);
+    POKE(step->top->id,
+         id | marks | FRAME_AWAITED | (frame_links(caller) + 1) << FRAME_LINKS_SHIFT);
 }
 
 /* A trigger cannot judge a call that ends unseen, and has to say so. */

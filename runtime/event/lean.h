@@ -8,6 +8,7 @@
 #ifndef RUNTIME_EVENT_LEAN_H
 #define RUNTIME_EVENT_LEAN_H
 
+#include "runtime/event/arch/offsets.h"
 #include "runtime/event/step.h"
 
 #include <sys/param.h>
@@ -33,6 +34,13 @@ INLINE bool step_may_skip_clock(const struct step *step, uint32_t id)
 {
     uint32_t end = progress_end(step->progress);
     return PEEK(process.ids[id]) & ID_UNTIMED && end < step->track->lean_end && end < self.run_end;
+}
+
+/* For a step in C that has read the clock: some untimed records may follow. */
+INLINE void step_begin_run(const struct step *step)
+{
+    step->track->untimed_from = progress_end(step->progress);
+    self.run_end = progress_end(step->progress) + RUN_LEAST;
 }
 
 #endif

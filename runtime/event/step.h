@@ -105,6 +105,12 @@ INLINE bool step_is_near(const struct step *step, uint64_t key)
     return step->top->key - key - 1 < step->track->near;
 }
 
+/* Whether the top frame is this call's. */
+INLINE bool step_is_at(const struct step *step, uint32_t id, uintptr_t frame)
+{
+    return step->top->key == track_key(step->track, frame) && frame_id(step->top) == id;
+}
+
 INLINE bool step_can_push(const struct step *step)
 {
     return step->progress < step->track->full_progress;

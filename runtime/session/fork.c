@@ -11,7 +11,7 @@
 #include "runtime/os/lock.h"
 #include "runtime/os/notice.h"
 #include "runtime/session/service.h"
-#include "runtime/sites/budget.h"
+#include "runtime/sites/budget/budget.h"
 #include "runtime/sites/modules.h"
 #include "runtime/sites/scopes.h"
 #include "runtime/sites/watch.h"

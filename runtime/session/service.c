@@ -12,7 +12,7 @@
 #include "runtime/session/control.h"
 #include "runtime/session/end.h"
 #include "runtime/session/follow.h"
-#include "runtime/sites/budget.h"
+#include "runtime/sites/budget/budget.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -24,7 +24,7 @@
 
 /* The thread looks this often whether the recorder has died. */
 #define LOOK_NS NS_PER_SECOND
-enum { END_LOOKS = 50000, END_LOOK_US = 100 };
+enum { END_LOOKS = 50000, END_LOOK_US = 100, TURN_NS = 300000 };
 
 /* A process lives until this count is 0, and ours must not keep it alive. */
 static _Atomic unsigned *thread_count;
@@ -105,6 +105,23 @@ static bool is_the_last_thread(void)
            errno == ENOENT;
 }
 
+/* Among many busy threads, ours would wait for a turn of each, and the budget with it. From Linux
+ * 6.12 on, a thread that asks for short turns comes first. A filter may kill for asking. */
+static void ask_for_short_turns(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t turn_ns, deadline, period;
+    } wishes;
+    if (prctl(PR_GET_SECCOMP) || syscall(SYS_sched_getattr, 0, &wishes, sizeof wishes, 0))
+        return;
+    wishes.turn_ns = TURN_NS;
+    syscall(SYS_sched_setattr, 0, &wishes, 0);
+}
+
 static void *run(void *epoch)
 {
     self.muted = notice_is_unexpected = true;
@@ -115,6 +132,8 @@ static void *run(void *epoch)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_NAME, "luge");
+    if (process.sampling)
+        ask_for_short_turns();
     sanitizers_look_away();
     for (struct round round = {.epoch = (uint32_t)(uintptr_t)epoch};
          serve_once(&round) && !is_the_last_thread();)

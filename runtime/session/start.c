@@ -11,7 +11,7 @@
 #include "runtime/session/fork.h"
 #include "runtime/session/recorder.h"
 #include "runtime/session/service.h"
-#include "runtime/sites/budget.h"
+#include "runtime/sites/budget/budget.h"
 #include "runtime/sites/choices.h"
 #include "runtime/sites/modules.h"
 

@@ -281,7 +281,7 @@ int choices_configure(const struct options *options, bool reset)
 bool choices_throttle(uint32_t id, bool throttled)
 {
     uint8_t *choice = &id_tables->choices[id];
-    if (!(*choice & CHOICE_ON) || *choice & (CHOICE_PINNED | CHOICE_BROUGHT))
+    if (!(*choice & CHOICE_ON) || choice_is_pinned(*choice))
         return false;
     FOR_EACH_MODULE(module) {
         uint32_t function = id - module->library->first_id;

@@ -15,6 +15,12 @@ enum {
     CHOICE_BROUGHT = 64,  /* On and pinned, as a function that is named may tail-call it. */
 };
 
+/* Whether the budget has to leave it on. */
+static inline bool choice_is_pinned(uint8_t choice)
+{
+    return choice & (CHOICE_PINNED | CHOICE_BROUGHT);
+}
+
 static inline bool choice_is_on(uint8_t choice)
 {
     choice |= choice & CHOICE_BROUGHT ? CHOICE_ON : 0;

@@ -9,6 +9,11 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#ifdef WITHOUT_SLEDS
+#undef TRACED
+#define TRACED LUGE_NO_TRACE OPAQUE
+#endif
+
 enum { TALLIES = 4096, THREADS = 3 };
 
 /* The truth about a count lies between `begun` and `finished`. */
@@ -46,6 +51,7 @@ LEAF(toggled_inner)
 TRACED void on_signal(int number)
 {
     signal_body();
+    KEEP();
 }
 
 UNTRACED void count_signal(int number)
@@ -55,6 +61,7 @@ UNTRACED void count_signal(int number)
     COUNT(tally->signals_finished);
 }
 
+/* A tail call. */
 TRACED void toggled_outer(void)
 {
     toggled_inner();
@@ -73,6 +80,7 @@ TRACED void job(long number)
         jumper();
     LUGE_SCOPE("scope", "detail");
     leaf();
+    KEEP();
 }
 
 UNTRACED void do_jobs(long most)

@@ -3,6 +3,7 @@ against the program's own counts. Start it through tests/stress/run."""
 
 import argparse
 import contextlib
+import functools
 import itertools
 import os
 import random
@@ -20,6 +21,11 @@ from traces import Trace
 
 SOURCE = ROOT / "tests/stress/stress.c"
 
+PATCH = " ".join(
+    f"patch=stress:{glob}"
+    for glob in ("job", "toggled_*", "jumper", "leaf", "on_signal", "signal_body")
+)
+
 # (how, options, the pause between bursts of jobs). Only the small rings wrap.
 MODES = [
     ("record", "", 300),
@@ -29,6 +35,10 @@ MODES = [
     ("record", "ring=512K", 0),
     ("env", "ring=256K min-duration=200ns", 0),
     ("record", "fast=1", 300),
+    ("env", "ring=256K args=job trigger=job>200us", 0),
+    ("record", "args=job libcalls=1", 300),
+    ("record", PATCH, 300),
+    ("env", f"ring=256K fast=1 args=job {PATCH}", 0),
 ]
 
 PARENTS = {
@@ -49,6 +59,15 @@ def read_ledger():
     return {tid: counts for tid, *counts in tallies if tid}
 
 
+def threads_of(trace):
+    """Each thread's events, without libcalls."""
+    threads = {
+        tid: [event for event in events if event.name in PARENTS or event.name == "on_signal"]
+        for (_, tid), events in trace.threads.items()
+    }
+    return {tid: events for tid, events in threads.items() if events}
+
+
 def check_shape(events, drops_short_calls):
     """Every event has its right parent, and no job is missing or doubled."""
     for event in events:
@@ -60,6 +79,8 @@ def check_shape(events, drops_short_calls):
     assert all(count == 1 for (parent, _), count in children.items() if parent)
     for job in (event for event in events if event.label == "job"):
         assert children[job, "number"] and (children[job, "scope"] or drops_short_calls), job
+    for counter in (event for event in events if event.name == "number"):
+        assert counter.parent.args.get("number", counter.args["value"]) == counter.args["value"]
     numbers = [event.args["value"] for event in events if event.name == "number"]
     assert all(b == a + 1 for a, b in itertools.pairwise(numbers)), "a job is missing"
     return numbers
@@ -68,11 +89,11 @@ def check_shape(events, drops_short_calls):
 def check_logs(wraps, drops_short_calls):
     ledger = read_ledger()
     for snapshot in logs("snapshot-?"):
-        for events in Trace(snapshot).threads.values():
+        for events in threads_of(Trace(snapshot)).values():
             check_shape(events, drops_short_calls)
     trace = Trace(LOG)
     assert set(trace.losses) <= ({"overwritten_calls"} if wraps else set()), trace.losses
-    threads = {tid: events for (_, tid), events in trace.threads.items()}
+    threads = threads_of(trace)
     assert set(threads) <= set(ledger)
     for tid, (begun, finished, signals_begun, signals_finished) in ledger.items():
         numbers = check_shape(threads.get(tid, []), drops_short_calls)
@@ -85,10 +106,11 @@ def check_logs(wraps, drops_short_calls):
     return len(trace.calls)
 
 
-def run_round(program, seed):
+def run_round(build, seed):
     """Works in the current folder, and returns how many calls it checked."""
     pick = random.Random(seed)
     how, options, pause = MODES[seed % len(MODES)]
+    program = build("-DWITHOUT_SLEDS") if PATCH in options else build()
     milliseconds = pick.randrange(10, 80)
     with program.started("race", seed, milliseconds, pause, how=how, options=options) as process:
         pid = told(process.stdout.readline())["pid"]
@@ -111,14 +133,17 @@ def main():
     request = parser.parse_args()
 
     folder = Path(tempfile.mkdtemp(prefix="luge-stress-"))
-    program = build_once(folder, Target(request.compiler, request.cpu), SOURCE, f"-I{ROOT}")
+    target = Target(request.compiler, request.cpu)
+    build = functools.partial(
+        build_once, folder, target, SOURCE, f"-I{ROOT}", "-g", tail_calls=True
+    )
     end, calls = time.monotonic() + request.seconds, 0
     for rounds, seed in enumerate(itertools.count(request.seed), 1):
         scratch = folder / f"seed-{seed}"
         scratch.mkdir()
         try:
             with contextlib.chdir(scratch):
-                calls += run_round(program, seed)
+                calls += run_round(build, seed)
         except Exception as error:
             error.add_note(f"The round's files are in {scratch}")
             raise

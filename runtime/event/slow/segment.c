@@ -72,7 +72,7 @@ static void seal(struct track *track, enum seal_reason reason)
 {
     struct pool *pool = pool_of(track);
     segment_finish(track);
-    bool is_armed = PEEK(process.trigger_ticks) != UINT64_MAX && reason != SEAL_ENDED;
+    bool is_armed = trigger_is_armed() && reason != SEAL_ENDED;
     uint64_t watched_since = is_armed ? trigger_watched_since(track) : 0;
     if (reason != SEAL_FULL && !watched_since)
         pool_end_share(pool, track->identity.serial);

@@ -128,7 +128,7 @@ static bool jump(struct track *track, const struct event *event)
     if (!track_grow(track, track_depth(track)) || !segment_reserve(track, JUMP_ROOM, &step) ||
         !step_claim_frame(&step, event->target % ID_LIMIT))
         return false;
-    step_jump(&step, event->target, *event->argument);
+    step_jump(&step, event->target, *event->argument, 0);
     step_publish(&step);
     return true;
 }

@@ -9,6 +9,12 @@
 void trigger_arm(struct sink *sink, const struct options *options);
 void trigger_disarm(void);
 
+/* Context: any. */
+static inline bool trigger_is_armed(void)
+{
+    return PEEK(process.trigger_ticks) != UINT64_MAX;
+}
+
 /* Context for these: the slow path, with the track locked. */
 
 /* From when on a trigger may want the track's records; or 0. */

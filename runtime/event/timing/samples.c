@@ -2,11 +2,13 @@
 
 #include "runtime/event/kernel.h"
 #include "runtime/event/lean.h"
+#include "runtime/event/timing/fast.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
-enum { FAST_SAMPLE_PERIOD = 256 }; /* Without a budget. */
+/* Without a budget. Samples cost as much as ten events, and the second kind finds nothing new. */
+enum { PERIOD_AFTER_TIMED = 256, PERIOD_AFTER_UNTIMED = 1024 };
 enum { RECORD = sizeof(struct fdr_function), NEVER = INT32_MAX / 2 };
 
 struct samples samples;
@@ -19,8 +21,7 @@ void samples_ring_bell(void)
 
 static void tell_budget(const struct track *track, uint32_t id, const struct frame *caller)
 {
-    union sample sample = {
-        .id = id, .caller = frame_id(caller), .is_untimed = !!(PEEK(process.ids[id]) & ID_UNTIMED)};
+    union sample sample = {.id = id, .caller = frame_id(caller), .is_untimed = is_untimed(id)};
     uint32_t number = atomic_fetch_add_explicit(&samples.count, 1, memory_order_relaxed);
     POKE(samples.slots[number % SAMPLE_SLOTS], sample.word);
     POKE(samples.threads[track->cpu % SAMPLED_CPUS], self.tid);
@@ -37,7 +38,9 @@ void sample_take(struct track *track, struct pool_segment *segment, uint32_t id,
     /* The distance is random, so that no loop keeps step with it. */
     uint64_t progress = PEEK(segment->progress);
     uint32_t random = (uint32_t)((segment->last_ticks + progress) * 0x9e3779b97f4a7c15 >> 32);
-    uint32_t mean = for_budget ? SAMPLE_PERIOD : FAST_SAMPLE_PERIOD;
+    uint32_t mean = for_budget       ? SAMPLE_PERIOD
+                    : is_untimed(id) ? PERIOD_AFTER_UNTIMED
+                                     : PERIOD_AFTER_TIMED;
     uint32_t distance = (mean / 2 + 1 + (random & (mean - 1))) * RECORD;
     track->sample_at =
         for_budget || track->fast ? (int32_t)(progress_end(progress) + distance) : NEVER;

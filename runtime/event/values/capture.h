@@ -66,8 +66,7 @@ INLINE void values_write(struct reading reading, uint32_t id, enum fdr_payload k
     while (reading.next < reading.end) {
         struct step step;
         uint32_t first = reading.next;
-        bool done = LIKELY(step_enter(&step)) && LIKELY(frame_id(step.top) == id) &&
-                    LIKELY(step.top->key == track_key(step.track, reading.frame)) &&
+        bool done = LIKELY(step_enter(&step)) && LIKELY(step_is_at(&step, id, reading.frame)) &&
                     LIKELY(step_has_room(&step, POOL_HOLE_SIZE));
         if (LIKELY(done)) {
             bool can_take_back = step.top->to == progress_end(step.progress);

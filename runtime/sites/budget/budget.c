@@ -1,24 +1,20 @@
 /* The program earns credit as it uses the CPU, and pays for each call that is traced. In debt, the
  * functions that are called most go untimed, and where that is not enough they go off, until the
- * rest can be paid for. With credit in hand they are tried again, ever more rarely, because the
- * program may have moved on. */
-#include "runtime/sites/budget.h"
+ * rest can be paid for. */
+#include "runtime/sites/budget/budget.h"
 
-#include "fdr/base/hash.h"
-#include "fdr/base/scratch.h"
-#include "fdr/pool/blocks.h"
 #include "runtime/event/slow/timing/dropped.h"
 #include "runtime/event/slow/timing/untimed.h"
+#include "runtime/event/slow/trigger.h"
 #include "runtime/event/timing/fast.h"
 #include "runtime/event/timing/samples.h"
-#include "runtime/sites/choices.h"
+#include "runtime/sites/budget/id_list.h"
+#include "runtime/sites/budget/throttled.h"
 #include "runtime/sites/ids.h"
 #include "runtime/sites/modules.h"
 #include "runtime/sites/tails.h"
-#include "runtime/sites/toggles.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #define MS(count) ((count) * (int64_t)NS_PER_MS)
@@ -26,15 +22,12 @@
 #define STEADY_REVIEW MS(4)
 #define IDLE_REVIEW MS(16)
 #define WINDOW MS(40)
-#define FIRST_RETRY MS(50)
-#define LAST_RETRY MS(1000)
 #define SEARCH_REST MS(50)
 #define CREDIT_SPAN MS(50)       /* Of CPU time, whose earnings can be saved up. */
 #define LEAST_ALARM (MS(1) / 10) /* Of cost, for which the review is woken early. */
 
 enum { SEARCH_PART = 4, SEARCH_PAUSE_FACTOR = 50 };
-enum { FAILURES_TO_DROP = 3, CALLERS_LOGGED = 4 };
-enum { PPM = 1000000, SAMPLES_TO_JUDGE = 48, DEBT_SPANS = 4, SWITCHES_LOGGED = 16 };
+enum { PPM = 1000000, SAMPLES_TO_JUDGE = 48, DEBT_SPANS = 4 };
 /* Scattered events miss the caches and the branch predictor, and switching and saving cost too: in
  * real programs a call costs about twice what it does in a loop. */
 enum { SPENT_PERCENT = 45 };
@@ -43,17 +36,8 @@ enum { SPENT_PERCENT = 45 };
 enum { ROUGH_SHARE = 8 };
 
 struct function {
-    int64_t retry_at;
     uint32_t samples; /* In this window. */
     uint32_t callers[CALLERS_LOGGED];
-    uint8_t failures;
-    uint8_t switches;
-    bool listed; /* Among the throttled. */
-};
-
-struct id_list {
-    struct scratch memory;
-    size_t count;
 };
 
 static struct budget {
@@ -63,24 +47,11 @@ static struct budget {
     uint32_t samples_per_charged; /* Lately; the others were of pinned functions. */
     int64_t window_start, window_base, window_samples, window_cost;
     int64_t stored_samples; /* Fewer than window_samples if the queue overflowed. */
-    int64_t next_retry, last_search;
+    int64_t last_search;
     bool on_trial; /* Something has just been switched, and the next window judges that. */
     struct scratch functions;
-    struct id_list sampled, throttled;
+    struct id_list sampled;
 } budget;
-
-static uint32_t *ids_in(const struct id_list *list)
-{
-    return list->memory.bytes;
-}
-
-static bool append(struct id_list *list, uint32_t id)
-{
-    if (!scratch_reserve(&list->memory, (list->count + 1) * sizeof id))
-        return false;
-    ids_in(list)[list->count++] = id;
-    return true;
-}
 
 static struct function *function_of(uint32_t id)
 {
@@ -100,24 +71,6 @@ static int64_t process_cpu_ns(void)
         if (PEEK(samples.threads[i]))
             thread_cpu_ns(atomic_exchange(&samples.threads[i], 0));
     return (int64_t)clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-}
-
-static void log_switch(uint32_t id, bool on)
-{
-    struct sink *sink = process.sink;
-    struct function *function = function_of(id);
-    /* The last that is logged is an off, which marks the counts as partial for good. */
-    if (function->switches >= SWITCHES_LOGGED - 1)
-        return;
-    function->switches++;
-    struct fdr_budget_block block = {ticks_now(), sink->naming_image, id, on};
-    /* Once for all the processes of a forking server. */
-    uint64_t key = hash_word(hash_word(block.image, id), function->switches) | 1;
-    struct iovec parts[] = {{&block, sizeof block}, {function->callers, 0}};
-    for (size_t i = 0; i < CALLERS_LOGGED && function->callers[i]; i++)
-        parts[1].iov_len += sizeof *function->callers;
-    if (!pool_find_block(&sink->pool, key).payload)
-        pool_add_block(&sink->pool, FDR_BLOCK_BUDGET, key, parts, 2);
 }
 
 /* The review sleeps for milliseconds, but is woken when the credit may be gone. Returns false if
@@ -144,7 +97,7 @@ void budget_start(const struct sink *sink, uint64_t budget_ppm)
         return;
     scratch_free(&budget.functions);
     scratch_free(&budget.sampled.memory);
-    scratch_free(&budget.throttled.memory);
+    throttled_forget();
     int64_t event_ps = (int64_t)fdr_event_cost_ps(&sink->clock);
     budget = (struct budget){
         .share_ppm = (int64_t)budget_ppm * SPENT_PERCENT / 100,
@@ -169,13 +122,8 @@ static void note_caller(struct function *function, uint32_t caller)
     *place = caller;
 }
 
-/* What pinned functions cost is the user's choice, and the others do not pay for it. */
-static bool is_pinned(uint32_t id)
-{
-    return id_tables->choices[id] & (CHOICE_PINNED | CHOICE_BROUGHT);
-}
-
-/* Returns what the calls that they stand for have cost. */
+/* Returns what the calls that they stand for have cost. That of pinned functions is the user's
+ * choice, and the others do not pay for it. */
 static int64_t read_samples(void)
 {
     uint32_t count = samples.count - budget.samples_read, stored = MIN(count, SAMPLE_SLOTS);
@@ -187,8 +135,8 @@ static int64_t read_samples(void)
     for (uint32_t back = 1; back <= stored; back++) {
         union sample sample = {PEEK(samples.slots[(budget.samples_read - back) % SAMPLE_SLOTS])};
         uint32_t id = sample.id;
-        if (!id || id >= end || is_pinned(id) ||
-            !(function_of(id)->samples || append(&budget.sampled, id)))
+        if (!id || id >= end || choice_is_pinned(id_tables->choices[id]) ||
+            !(function_of(id)->samples || id_list_add(&budget.sampled, id)))
             continue;
         charged++;
         cost += sample.is_untimed ? budget.untimed_ns : budget.timed_ns;
@@ -222,26 +170,6 @@ static int64_t window_allowance(void)
     return MAX(budget.window_base, budget.window_cost / ROUGH_SHARE) * budget.share_ppm / PPM;
 }
 
-static bool has_triggers(void)
-{
-    return process.trigger_ticks != UINT64_MAX;
-}
-
-static void throttle(uint32_t id)
-{
-    struct function *function = function_of(id);
-    /* A function that stayed on for long starts afresh. */
-    if (budget.now - function->retry_at > LAST_RETRY)
-        function->failures = 0;
-    function->retry_at = budget.now + MIN(FIRST_RETRY << function->failures, LAST_RETRY);
-    function->failures += FIRST_RETRY << function->failures < LAST_RETRY;
-    /* A slow call may need it back. */
-    if (function->failures >= FAILURES_TO_DROP && !has_triggers())
-        choices_drop(id);
-    function->listed = function->listed || append(&budget.throttled, id);
-    log_switch(id, false);
-}
-
 /* What the function's samples stand for: as it is, or at the least while it stays on. */
 static int64_t cost_of(uint32_t id, bool at_least)
 {
@@ -271,10 +199,10 @@ static int relieve_hottest(void *unused)
     int64_t goal = MAX(window_allowance() * budget.stored_samples / budget.window_samples,
                        total_cost(false) / ROUGH_SHARE);
     for (size_t i = 0; i < budget.sampled.count && remaining > goal; i++) {
-        if (function_of(ids[i])->samples && choices_throttle(ids[i], true)) {
+        struct function *function = function_of(ids[i]);
+        if (function->samples && throttled_add(ids[i], function->callers, budget.now)) {
             remaining -= cost_of(ids[i], true);
-            function_of(ids[i])->samples = 0;
-            throttle(ids[i]);
+            function->samples = 0;
             count++;
         }
     }
@@ -289,55 +217,22 @@ static int relieve_hottest(void *unused)
     return count;
 }
 
-/* A program that has gone idle earns no credit, and is tried all the same, later. The first tries
- * do not wait for credit, since a patched function costs its jumps until they have failed. */
-static bool is_due(const struct function *function)
+static enum retry_kind affordable_retry(void)
 {
-    bool may_pay = budget.credit >= most_credit() / 2 || function->failures < FAILURES_TO_DROP;
-    return function->retry_at + (may_pay ? 0 : LAST_RETRY) <= budget.now;
+    return budget.credit >= most_credit() / 2 ? RETRY_WITH_CREDIT : RETRY_IN_DEBT;
 }
 
-/* Also switches off the exits that had to stay on for open calls. */
-static int retry_throttled(void *retries_all)
+static int retry_some(void *unused)
 {
-    uint32_t *ids = ids_in(&budget.throttled);
-    size_t kept = 0;
-    int count = 0;
-    for (size_t i = 0; i < budget.throttled.count; i++) {
-        struct function *function = function_of(ids[i]);
-        bool due = retries_all || is_due(function);
-        bool still_ours =
-            id_tables->choices[ids[i]] & CHOICE_THROTTLED && choices_throttle(ids[i], !due);
-        /* One that cannot come back stays listed until its exits are off too. */
-        if (due && !still_ours && id_tables->choices[ids[i]] & CHOICE_THROTTLED) {
-            still_ours = id_tables->groups[ids[i]] & LIVE_EXITS && choices_throttle(ids[i], true);
-            due = false;
-        }
-        if (still_ours && due) {
-            function->retry_at = budget.now;
-            log_switch(ids[i], true);
-            count++;
-        }
-        if ((function->listed = still_ours && !due))
-            ids[kept++] = ids[i];
-    }
-    budget.throttled.count = kept;
-    return count;
-}
-
-static bool has_retry_due(void)
-{
-    bool due = false;
-    for (size_t i = 0; i < budget.throttled.count; i++)
-        due |= is_due(function_of(ids_in(&budget.throttled)[i]));
-    return due || (budget.throttled.count && toggles_left_exits_on());
+    (void)unused;
+    return throttled_retry(affordable_retry(), budget.now);
 }
 
 static int retry_all(void *unused)
 {
     (void)unused;
     tails_list_functions();
-    return retry_throttled(&(bool){true});
+    return throttled_retry(RETRY_ALL, budget.now);
 }
 
 /* Once a watched call has taken a part of its time, everything goes on for a moment, so that the
@@ -345,8 +240,7 @@ static int retry_all(void *unused)
 static int show_slow_calls(void)
 {
     bool is_rare = budget.now - budget.last_search > SEARCH_REST;
-    if (!has_triggers() || !budget.throttled.count ||
-        (!is_rare && budget.credit < -most_credit()) ||
+    if (!trigger_is_armed() || !throttled_exist() || (!is_rare && budget.credit < -most_credit()) ||
         !dropped_choose_tracks(process.sink, is_rare ? SEARCH_PART : 1))
         return 0;
     uint64_t start = ticks_now();
@@ -361,7 +255,7 @@ static int show_slow_calls(void)
 static int64_t pause_after(int64_t cost)
 {
     int64_t pause = cost ? STEADY_REVIEW : IDLE_REVIEW;
-    if (!has_triggers() || !budget.throttled.count)
+    if (!trigger_is_armed() || !throttled_exist())
         return pause;
     int64_t part = (int64_t)fdr_clock_ns(&process.sink->clock, process.trigger_ticks / SEARCH_PART);
     /* With thousands of threads, looking at each takes a while. */
@@ -385,10 +279,8 @@ uint64_t budget_review(void)
     if (switched <= 0 && judged && budget.window_cost > window_allowance() &&
         (budget.credit < 0 || budget.on_trial))
         switched = modules_update(relieve_hottest, NULL);
-    if (switched <= 0 && budget.now >= budget.next_retry && has_retry_due()) {
-        budget.next_retry = budget.now + FIRST_RETRY;
-        switched = modules_update(retry_throttled, NULL);
-    }
+    if (switched <= 0 && throttled_are_due(affordable_retry(), budget.now))
+        switched = modules_update(retry_some, NULL);
     budget.on_trial = switched > 0 || (budget.on_trial && !judged && !old);
     if (switched > 0 || (old && judged))
         open_window();

@@ -1,7 +1,7 @@
 /* Holds the slowdown near the budget, by switching off the functions that are called most. Context:
  * the control lock. */
-#ifndef RUNTIME_SITES_BUDGET_H
-#define RUNTIME_SITES_BUDGET_H
+#ifndef RUNTIME_SITES_BUDGET_BUDGET_H
+#define RUNTIME_SITES_BUDGET_BUDGET_H
 
 #include "runtime/event/sink.h"
 
