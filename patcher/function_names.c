@@ -77,11 +77,6 @@ static uint32_t most_familiar(const struct namer *namer, uint32_t first)
     return best;
 }
 
-static bool is_mangled(const char *name)
-{
-    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
-}
-
 /* Whether these digits are a substitution's, as in S5_, or a literal's, as in Lm4E. */
 static bool is_plain_number(const char *digits, const char *end)
 {

@@ -35,6 +35,12 @@ static inline uint32_t *function_slot(struct function_index index, const struct 
     return &index.slots[at];
 }
 
+/* As C++ or Rust do it. */
+static inline bool is_mangled(const char *name)
+{
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
 /* Sets each function's name and size. `index` holds the first function at each address, and
  * `symbols` may be NULL. False without memory. */
 bool function_names_read(struct sled_map *map, struct function_index index, Elf *elf,

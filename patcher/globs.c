@@ -1,7 +1,7 @@
 #include "patcher/globs.h"
 
 #include "fdr/base/hash.h"
-#include "patcher/sled_map.h"
+#include "patcher/function_names.h"
 
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
@@ -70,11 +70,6 @@ static void find_clue(struct glob *glob)
         if (letters && length > strlen(glob->clue) && is_from_source(text, letters, whole))
             snprintf(glob->clue, CLUE_SIZE, "%.*s", (int)length, text);
     }
-}
-
-static bool is_mangled(const char *name)
-{
-    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
 /* Rust's older names are C++'s, with a hash as their last part. */

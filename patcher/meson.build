@@ -16,6 +16,7 @@ patcher_library = static_library(
   'live_sleds.c',
   'lost_sleds.c',
   'sled_map.c',
+  'unwind/rules.c',
   include_directories: root,
   dependencies: libelf,
 )

@@ -27,7 +27,6 @@ code_sources = files(
   'code/frames.c',
   'code/image.c',
   'code/owners.c',
-  'code/rules.c',
   'code/survey.c',
   'code/sweep.c',
   'code/targets.c',

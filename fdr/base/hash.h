@@ -5,9 +5,12 @@
 #include <stdint.h>
 #include <string.h>
 
+/* 2^64 over the golden ratio. A product with it has well-mixed high bits. */
+#define HASH_FACTOR 0x9e3779b97f4a7c15
+
 static inline uint64_t hash_word(uint64_t sum, uint64_t word)
 {
-    sum = (sum ^ word) * 0x9e3779b97f4a7c15;
+    sum = (sum ^ word) * HASH_FACTOR;
     return sum ^ sum >> 32;
 }
 

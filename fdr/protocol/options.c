@@ -1,5 +1,7 @@
 #include "fdr/protocol/options.h"
 
+#include "fdr/base/bytes.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -120,7 +122,7 @@ static bool add_glob(option_globs *globs, const char *text, size_t length, char 
 
 static bool add_lines(option_globs *globs, const char *text, char *trouble)
 {
-    if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+    if (starts_with(text, BYTE_ORDER_MARK))
         text += strlen(BYTE_ORDER_MARK);
     for (size_t length; *(text += strspn(text, BLANKS)); text += length) {
         length = strcspn(text, "\r\n");

@@ -208,6 +208,11 @@ static inline uint32_t track_depth(const struct track *track)
     return progress_depth(PEEK(track->segment->progress));
 }
 
+static inline struct frame *track_top(const struct track *track)
+{
+    return PEEK(track->frames) + track_depth(track);
+}
+
 /* How many pages of the pool its records have reached. The count wraps. */
 static inline uint32_t track_pages_written(struct track *track)
 {

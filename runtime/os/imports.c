@@ -1,5 +1,7 @@
 #include "runtime/os/imports.h"
 
+#include "fdr/base/bytes.h"
+
 #include <dlfcn.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
@@ -38,8 +40,7 @@ bool imports_link_map_needs(const struct link_map *module, const char *prefix)
 {
     const char *strings = dynamic_pointer(module, DT_STRTAB);
     for (const ElfW(Dyn) *entry = module->l_ld; strings && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_NEEDED &&
-            !strncmp(strings + entry->d_un.d_val, prefix, strlen(prefix)))
+        if (entry->d_tag == DT_NEEDED && starts_with(strings + entry->d_un.d_val, prefix))
             return true;
     return false;
 }

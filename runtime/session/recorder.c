@@ -1,5 +1,6 @@
 #include "runtime/session/recorder.h"
 
+#include "fdr/base/bytes.h"
 #include "fdr/pool/members.h"
 #include "fdr/protocol/attach.h"
 #include "fdr/protocol/handover.h"
@@ -55,7 +56,7 @@ static char **recorders_environment(void)
     for (size_t i = 0; copy && i < count; i++) {
         bool keeps = true;
         for (size_t name = 0; name < sizeof left_out / sizeof *left_out; name++)
-            keeps &= strncmp(environ[i], left_out[name], strlen(left_out[name])) != 0;
+            keeps &= !starts_with(environ[i], left_out[name]);
         if (keeps)
             copy[kept++] = environ[i];
     }

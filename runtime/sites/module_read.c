@@ -1,5 +1,6 @@
 #include "runtime/sites/module_read.h"
 
+#include "fdr/base/bytes.h"
 #include "fdr/base/libelf_name.h"
 #include "patcher/lost_sleds.h"
 #include "runtime/event/sink.h"
@@ -125,7 +126,7 @@ static const char *why_not_found(const struct search *search)
     if (search->is_packed)
         return lost_sleds_packed;
     if (search->is_deleted)
-        return strncmp(search->mapped_path, "/memfd:", strlen("/memfd:")) ? replaced : closed_memfd;
+        return starts_with(search->mapped_path, "/memfd:") ? closed_memfd : replaced;
     return search->lacks_permission ? forbidden : out_of_reach;
 }
 
@@ -135,7 +136,7 @@ static char *find_and_read(struct search *search)
     const struct sled_map *map = &search->module->map;
     bool is_executable = !*search->loaded->dlpi_name;
     const char *name = is_executable ? OWN_EXECUTABLE : search->loaded->dlpi_name;
-    bool is_in_proc = !strncmp(name, "/proc/", strlen("/proc/"));
+    bool is_in_proc = starts_with(name, "/proc/");
     bool found = read_path(search, name);
     if (found && !map->function_count)
         return NULL;

@@ -21,7 +21,7 @@ static bool has_variable(const char *start)
 {
     struct bytes all = process_file(target.tid, "environ");
     for (const char *each = all.start; each < all.start + all.size; each += strlen(each) + 1)
-        if (!strncmp(each, start, strlen(start)) && each[strlen(start)])
+        if (starts_with(each, start) && each[strlen(start)])
             return true;
     return false;
 }

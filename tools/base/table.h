@@ -2,6 +2,8 @@
 #ifndef TOOLS_BASE_TABLE_H
 #define TOOLS_BASE_TABLE_H
 
+#include "fdr/base/hash.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -15,7 +17,7 @@ struct table {
 
 static inline struct table_slot *table_find(const struct table *table, uint64_t key)
 {
-    size_t at = key * 0x9e3779b97f4a7c15 >> 1 >> __builtin_clzll(table->capacity);
+    size_t at = key * HASH_FACTOR >> 1 >> __builtin_clzll(table->capacity);
     while (table->slots[at].value && table->slots[at].key != key)
         at = (at + 1) & (table->capacity - 1);
     return &table->slots[at];

@@ -3,20 +3,12 @@
 #ifndef TOOLS_BASE_TEXT_H
 #define TOOLS_BASE_TEXT_H
 
+#include "fdr/base/bytes.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
-
-struct bytes {
-    const char *start;
-    size_t size;
-};
-
-static inline struct bytes bytes_of(const char *string)
-{
-    return (struct bytes){string, strlen(string)};
-}
 
 struct text {
     char *start;

@@ -1,8 +1,7 @@
 #include "tools/code/frames.h"
 
+#include "patcher/unwind/dwarf_reader.h"
 #include "tools/base/array.h"
-#include "tools/code/dwarf_reader.h"
-#include "tools/code/rules.h"
 
 #include <elfutils/libdw.h>
 

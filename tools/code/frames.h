@@ -2,16 +2,8 @@
 #ifndef TOOLS_CODE_FRAMES_H
 #define TOOLS_CODE_FRAMES_H
 
+#include "patcher/unwind/rules.h"
 #include "tools/code/image.h"
-
-/* What one FDE says, with what it takes from its CIE. */
-struct frame_entry {
-    uint64_t start, end;
-    uint64_t exception_table;      /* The LSDA's address, or 0. */
-    struct bytes initial, program; /* Call frame instructions. */
-    int32_t code_factor, data_factor;
-    bool is_unusual; /* A signal frame, or one with another return column or signing key. */
-};
 
 struct frames {
     struct frame_entry *entries; /* In the file's order. Each lies within one section of code. */

@@ -1,9 +1,9 @@
 #include "tools/code/survey.h"
 
 #include "fdr/base/search.h"
+#include "patcher/unwind/rules.h"
 #include "tools/base/array.h"
 #include "tools/code/findings.h"
-#include "tools/code/rules.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

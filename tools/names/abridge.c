@@ -25,7 +25,7 @@ static const struct noise {
     NOISE(", std::default_delete<", ""),
 };
 
-static bool starts_with(const char *at, const char *end, const char *prefix, size_t size)
+static bool has_prefix_at(const char *at, const char *end, const char *prefix, size_t size)
 {
     return *at == *prefix && (size_t)(end - at) >= size && !memcmp(at, prefix, size);
 }
@@ -36,7 +36,7 @@ static const struct noise *noise_at(const char *at, const char *end)
         return NULL;
     for (const struct noise *noise = noises; noise < noises + sizeof noises / sizeof *noises;
          noise++)
-        if (starts_with(at, end, noise->long_form, noise->size))
+        if (has_prefix_at(at, end, noise->long_form, noise->size))
             return noise;
     return NULL;
 }
@@ -59,7 +59,7 @@ static inline size_t token_size(const char *at, const char *end)
             next++;
     if (next > at)
         return (size_t)(next - at);
-    return starts_with(at, end, "->", 2) ? 2 : 1;
+    return has_prefix_at(at, end, "->", 2) ? 2 : 1;
 }
 
 /* The size of an inline namespace that only names a version, as "json_abi_v3_11_2::" does; or 0. */
@@ -67,8 +67,8 @@ static size_t version_tag_size(const char *at, const char *end)
 {
     size_t size = token_size(at, end);
     bool is_tag = at[size - 1] >= '0' && at[size - 1] <= '9' && at + size < end &&
-                  starts_with(at + size, end, "::", 2) &&
-                  (memmem(at, size, "_abi_", 5) || starts_with(at, end, "lts_20", 6));
+                  has_prefix_at(at + size, end, "::", 2) &&
+                  (memmem(at, size, "_abi_", 5) || has_prefix_at(at, end, "lts_20", 6));
     return is_tag ? size + 2 : 0;
 }
 

@@ -4,7 +4,8 @@
 #define TOOLS_PLAN_UNWIND_H
 
 #include "patcher/detours/plan.h"
-#include "tools/code/rules.h"
+#include "patcher/unwind/rules.h"
+#include "tools/base/text.h"
 
 struct unwind_entry {
     uint64_t code;  /* A stub's offset, or an island's address. */

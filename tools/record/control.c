@@ -109,7 +109,7 @@ static int toggle(int argc, char **argv, const struct usage *usage, bool on)
     struct order order = {.on = on, .is_for_all = operands.count == 1 && !values.count};
     for (size_t i = 1; i < operands.count; i++) {
         const char *operand = operands.items[i];
-        bool is_option = !strncmp(operand, "args=", strlen("args="));
+        bool is_option = starts_with(operand, "args=");
         if (on && (is_option || (*operand != '@' && strchr(operand, '@'))))
             words_add(&values, operand + (is_option ? strlen("args=") : 0));
         else

@@ -1,5 +1,6 @@
 #include "tools/recorder/processes.h"
 
+#include "fdr/base/bytes.h"
 #include "tools/base/array.h"
 
 #include <dirent.h>
@@ -93,11 +94,11 @@ bool process_status(pid_t pid, struct process_status *status)
     *status = (struct process_status){.inner_pid = pid};
     while (fgets(line, sizeof line, file)) {
         const char *first = strchr(line, '\t'), *last = strrchr(line, '\t');
-        if (first && !strncmp(line, "State:", strlen("State:")))
+        if (first && starts_with(line, "State:"))
             status->is_stopped = first[1] == 'T' || first[1] == 't';
-        if (first && !strncmp(line, "PPid:", strlen("PPid:")))
+        if (first && starts_with(line, "PPid:"))
             status->parent = (pid_t)strtol(first, NULL, 10);
-        if (first && !strncmp(line, "NSpid:", strlen("NSpid:"))) {
+        if (first && starts_with(line, "NSpid:")) {
             status->inner_pid = (pid_t)strtol(last, NULL, 10);
             status->is_nested = first != last;
         }

@@ -193,7 +193,7 @@ static void put_log(struct text *out, const struct trace *trace, const char *pat
     put_threads(out, trace, all);
     for (size_t i = 0; i < trace->warning_count; i++) {
         const char *warning = trace->warnings[i];
-        bool names_log = !strncmp(warning, path, strlen(path)) && warning[strlen(path)] == ':';
+        bool names_log = starts_with(warning, path) && warning[strlen(path)] == ':';
         put_line(out, i ? "" : "losses",
                  names_log ? warning + strlen(path) + strlen(": ") : warning);
     }

@@ -3,6 +3,7 @@
  * round counts the values in each such range, as a group of their own. */
 #include "tools/stats/percentiles.h"
 
+#include "fdr/base/hash.h"
 #include "tools/base/array.h"
 
 #include <stdlib.h>
@@ -47,7 +48,7 @@ static uint64_t dropped_bits(uint64_t value, unsigned precision)
 
 static inline struct tally *slot_for(const struct percentiles *p, struct tally tally)
 {
-    size_t at = (tally.value + ((uint64_t)tally.group << 32)) * 0x9e3779b97f4a7c15 >> 32;
+    size_t at = (tally.value + ((uint64_t)tally.group << 32)) * HASH_FACTOR >> 32;
     for (;; at++) {
         struct tally *slot = &p->slots[at & (p->slot_count - 1)];
         if (!slot->count || (slot->value == tally.value && slot->group == tally.group &&

@@ -3,6 +3,8 @@
 #ifndef TOOLS_STATS_STACKS_H
 #define TOOLS_STATS_STACKS_H
 
+#include "fdr/base/hash.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,7 +28,7 @@ struct stacks {
 
 static inline uint32_t *stacks_slot(const struct stacks *stacks, uint32_t parent, uint32_t function)
 {
-    size_t at = ((uint64_t)parent << 32 | function) * 0x9e3779b97f4a7c15 >> 1 >>
+    size_t at = ((uint64_t)parent << 32 | function) * HASH_FACTOR >> 1 >>
                 __builtin_clzll(stacks->slot_count);
     for (uint32_t found; (found = stacks->slots[at]); at = (at + 1) & (stacks->slot_count - 1))
         if (stacks->items[found - 1].parent == parent &&

@@ -1,6 +1,7 @@
 /* What the budget's switches mean for functions and their callers. */
 #include "tools/base/array.h"
 #include "tools/trace/functions/registry.h"
+#include "tools/trace/open_functions.h"
 #include "tools/trace/source.h"
 
 #include <stdlib.h>
@@ -52,19 +53,16 @@ static uint64_t read_switches(struct trace *trace, struct log *log)
 
 struct search {
     struct function *functions;
-    uint32_t *open; /* By depth. */
-    size_t depth_count;
+    struct open_functions open;
 };
 
 static void mark_callers(void *context, struct batch *batch)
 {
     struct search *search = context;
     for (const struct call *call = batch->calls; call < batch->calls + batch->call_count; call++) {
-        if (call->depth == search->depth_count)
-            ARRAY_ADD(search->open, search->depth_count) = 0;
-        search->open[call->depth] = call->function;
+        open_functions_enter(&search->open, call);
         if (call->depth && search->functions[call->function].partial)
-            search->functions[search->open[call->depth - 1]].calls_partial = true;
+            search->functions[search->open.by_depth[call->depth - 1]].calls_partial = true;
     }
 }
 
@@ -84,5 +82,5 @@ void read_budgets(struct trace *trace)
         return;
     struct search search = {.functions = trace->functions};
     trace_walk(trace, (struct consumer){.take = mark_callers, .context = &search});
-    free(search.open);
+    free(search.open.by_depth);
 }

@@ -21,7 +21,7 @@ static const char *recognize(const struct input *input)
          "it is a profile of xray-profiling, which holds no calls; record a log instead"},
     };
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        if (!strncmp(input->start, kinds[i].magic, strlen(kinds[i].magic)))
+        if (starts_with(input->start, kinds[i].magic))
             return kinds[i].what;
     return NULL;
 }

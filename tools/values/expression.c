@@ -20,7 +20,7 @@ static char *trimmed(const char *start, size_t size)
 static bool take(const char **at, const char *token)
 {
     *at += strspn(*at, BLANKS);
-    bool is_there = !strncmp(*at, token, strlen(token));
+    bool is_there = starts_with(*at, token);
     *at += is_there ? strlen(token) : 0;
     return is_there;
 }

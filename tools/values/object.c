@@ -40,8 +40,7 @@ static void list_name(struct text *text, const char *name, size_t index)
 static unsigned number_after(const char *word, const char *name)
 {
     char *end = NULL;
-    unsigned long number =
-        strncmp(name, word, strlen(word)) ? 0 : strtoul(name + strlen(word), &end, 10);
+    unsigned long number = starts_with(name, word) ? strtoul(name + strlen(word), &end, 10) : 0;
     return number && number <= PLAIN_PARAMETERS_MAX && !*end ? (unsigned)number : 0;
 }
 

@@ -36,7 +36,7 @@ static void pick_variable(struct picking *picking, const struct symbol_table *ta
 {
     GElf_Shdr section;
     struct text shown = {0};
-    if (symbol->st_size < sizeof(sem_t) || !strncmp(name, "_ZT", strlen("_ZT")) ||
+    if (symbol->st_size < sizeof(sem_t) || starts_with(name, "_ZT") ||
         !gelf_getshdr(elf_getscn(table->elf, symbol->st_shndx), &section) ||
         !(section.sh_flags & SHF_WRITE))
         return;

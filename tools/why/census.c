@@ -1,4 +1,5 @@
 #include "tools/base/array.h"
+#include "tools/trace/open_functions.h"
 #include "tools/why/why.h"
 
 #include <stdlib.h>

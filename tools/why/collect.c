@@ -1,4 +1,6 @@
+#include "fdr/base/hash.h"
 #include "tools/base/array.h"
+#include "tools/trace/open_functions.h"
 #include "tools/why/why.h"
 
 #include <stdlib.h>
@@ -96,7 +98,7 @@ static void open_if_usual(struct collector *collector, const struct call *call)
             collector->open[i].depth < call->depth)
             return;
     /* A plain stride could fall in step with the program, and see one kind of call only. */
-    if (usual->seen++ * 0x9e3779b97f4a7c15 > UINT64_MAX / usual->stride)
+    if (usual->seen++ * HASH_FACTOR > UINT64_MAX / usual->stride)
         return;
     usual->is_open = true;
     ARRAY_ADD(collector->open, collector->open_count) =

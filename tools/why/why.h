@@ -107,18 +107,6 @@ static inline const struct part *step_of(const struct parts *parts, struct path 
     return &parts->items[path.steps[step]];
 }
 
-struct open_functions {
-    uint32_t *by_depth;
-    size_t count;
-};
-
-static inline void open_functions_enter(struct open_functions *open, const struct call *call)
-{
-    if (call->depth == open->count)
-        ARRAY_ADD(open->by_depth, open->count) = 0;
-    open->by_depth[call->depth] = call->function;
-}
-
 /* census.c */
 void take_census(struct why *why);
 

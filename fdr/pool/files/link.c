@@ -1,5 +1,6 @@
 #include "fdr/pool/files/link.h"
 
+#include "fdr/base/bytes.h"
 #include "fdr/base/output.h"
 
 #include <errno.h>
@@ -81,7 +82,7 @@ int link_follow(const char *path, int fd)
     if (fstat(fd, &file))
         return -errno;
     bool has_name = realpath(path, real);
-    if (size <= HEAD_SIZE || strncmp(text, LINK_MAGIC, strlen(LINK_MAGIC)) != 0)
+    if (size <= HEAD_SIZE || !starts_with(text, LINK_MAGIC))
         return has_name && output_ring_name(ring, real) ? open_ring(ring, NULL, &file) : -ENOENT;
     uint64_t token = strtoull(text + sizeof LINK_MAGIC, NULL, 16);
     text[size - 1] = '\0';

@@ -1,6 +1,7 @@
 #include "fdr/pool/log/drain.h"
 
 #include "fdr/base/futex.h"
+#include "fdr/base/hash.h"
 #include "fdr/base/output.h"
 #include "fdr/pool/blocks.h"
 #include "fdr/pool/chunks.h"
@@ -138,7 +139,7 @@ static uint64_t name_hash(const struct fdr_thread *thread)
 {
     uint64_t halves[2];
     memcpy(halves, thread->name, sizeof halves);
-    return (halves[0] * 0x9e3779b97f4a7c15 + halves[1]) * 2 + 1;
+    return (halves[0] * HASH_FACTOR + halves[1]) * 2 + 1;
 }
 
 static void write_to_log(struct drain *drain, const struct pool_piece *piece)

@@ -12,14 +12,9 @@
 #include "runtime/event/stacks/switch.h"
 #include "runtime/event/timing/gaps.h"
 
-static struct frame *top_of(const struct track *track)
-{
-    return PEEK(track->frames) + track_depth(track);
-}
-
 static void pop(struct track *track, enum fdr_function_kind kind)
 {
-    struct frame *top = top_of(track);
+    struct frame *top = track_top(track);
     uint32_t id = frame_id(top);
     struct step step = {.track = track, .segment = track->segment};
     step_load(&step);
@@ -43,8 +38,8 @@ static void pop(struct track *track, enum fdr_function_kind kind)
 /* Scopes that were ended from within a call end once that call has. */
 static void pop_ended_scopes(struct track *track)
 {
-    while (top_of(track)->scope >= SCOPE_OVERDUE) {
-        if (top_of(track)->scope == SCOPE_ENDED)
+    while (track_top(track)->scope >= SCOPE_OVERDUE) {
+        if (track_top(track)->scope == SCOPE_ENDED)
             pop(track, FDR_EXIT);
         else
             shadow_abandon(track, track_depth(track) - 1);
@@ -68,7 +63,7 @@ static bool prepare_push(struct track *track, uint64_t key, uint32_t size, struc
 
 static void enter(struct track *track, const struct event *event, uint64_t key)
 {
-    if (frame_absorbs_entry(top_of(track), event->id, key))
+    if (frame_absorbs_entry(track_top(track), event->id, key))
         return;
     struct step step;
     if (!prepare_push(track, key, sizeof(struct fdr_function) + ARGUMENT_SIZE, &step) ||
@@ -122,7 +117,7 @@ static bool hand_scope_to_caller(struct track *track, enum fdr_function_kind kin
 
 static bool jump(struct track *track, const struct event *event)
 {
-    if (frame_links(top_of(track)) == CHAIN_LINKS_MAX)
+    if (frame_links(track_top(track)) == CHAIN_LINKS_MAX)
         pop(track, FDR_TAIL_EXIT);
     struct step step;
     if (!track_grow(track, track_depth(track)) || !segment_reserve(track, JUMP_ROOM, &step) ||
@@ -136,19 +131,19 @@ static bool jump(struct track *track, const struct event *event)
 /* The top frame is the event's own, or what a step has left of its chain. */
 static void leave_top(struct track *track, const struct event *event, enum fdr_function_kind kind)
 {
-    uint64_t key = top_of(track)->key;
+    uint64_t key = track_top(track)->key;
     if (event->target && jump(track, event))
         return;
     do
         pop(track, kind);
-    while (frame_is_rest_of_chain(top_of(track), key));
+    while (frame_is_rest_of_chain(track_top(track), key));
     pop_ended_scopes(track);
 }
 
 static void leave(struct track *track, const struct event *event, uint64_t key)
 {
     enum fdr_function_kind kind = event->kind == EVENT_EXIT ? FDR_EXIT : FDR_TAIL_EXIT;
-    const struct frame *frames = PEEK(track->frames), *top = top_of(track);
+    const struct frame *frames = PEEK(track->frames), *top = track_top(track);
     if ((top->key == key && frame_id(top) == event->id) || frame_is_rest_of_chain(top, key)) {
         leave_top(track, event, kind);
         return;
@@ -166,7 +161,7 @@ static void leave(struct track *track, const struct event *event, uint64_t key)
     while (own < track_depth(track) && frames[own + 1].scope)
         own++;
     unwind(track, own);
-    if (track_depth(track) == depth + 1 && top_of(track)->scope < SCOPE_OF_BLOCK &&
+    if (track_depth(track) == depth + 1 && track_top(track)->scope < SCOPE_OF_BLOCK &&
         hand_scope_to_caller(track, kind))
         return;
     /* The ends of these scopes are still to come, and must find nothing. */
@@ -203,7 +198,7 @@ static void end_scope(struct track *track, const struct event *event, uint64_t k
     if (!event->argument && !track->scopes)
         return;
     uint32_t number = event->argument ? (uint32_t)*event->argument : track->scopes--;
-    struct frame *top = top_of(track), *frame = top;
+    struct frame *top = track_top(track), *frame = top;
     while (frame > PEEK(track->frames) && frame->scope != number)
         frame--;
     if (frame->scope != number)
@@ -244,7 +239,7 @@ static void perform(struct track *track, const struct event *event)
         break;
     case EVENT_LINK_EXIT:
     case EVENT_LINK_TAIL:
-        if (top_of(track)->key == key && frame_id(top_of(track)) == event->id)
+        if (track_top(track)->key == key && frame_id(track_top(track)) == event->id)
             pop(track, event->kind == EVENT_LINK_EXIT ? FDR_EXIT : FDR_TAIL_EXIT);
         pop_ended_scopes(track);
         break;
@@ -295,7 +290,7 @@ bool record_on_track(struct track *track, const struct event *event)
         struct gap gap = gap_measure(track, function, now);
         dropped_search(track, function, event->frame, ends_a_call, &gap);
         /* A note would stand in the way of hand_scope_to_caller(). */
-        if (!(function && ends_a_call && top_of(track)->scope))
+        if (!(function && ends_a_call && track_top(track)->scope))
             gap_write(track, &gap, now);
         track->exit_ticks = ends_a_call ? now : 0;
         perform(track, event);

@@ -60,7 +60,7 @@ static uint64_t outermost_watched(const struct track *track, const struct frame 
 
 static uint64_t open_watched(const struct track *track)
 {
-    return outermost_watched(track, PEEK(track->frames) + track_depth(track) + 1);
+    return outermost_watched(track, track_top(track) + 1);
 }
 
 bool trigger_has_new_call(struct track *track)

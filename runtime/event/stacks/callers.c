@@ -41,36 +41,47 @@ static enum callers_end end_at(uintptr_t code, enum rules_result rules)
     return rules == RULES_IN_STUB || !is_readable(code) ? CALLERS_BARE_END : CALLERS_UNKNOWN;
 }
 
+/* False if a saved register cannot be read. */
+static bool restore_registers(struct callers *walk, const struct rules *rules, uintptr_t frame)
+{
+    const struct callers callee = *walk;
+    for (const struct rule *rule = rules->columns; rule < rules->columns + rules->count; rule++) {
+        uintptr_t word;
+        if (rule->column >= REGISTER_COUNT || rule->kind == DW_CFA_same_value)
+            continue;
+        if (rule->kind == DW_CFA_offset_extended_sf) {
+            if (!read_word(walk, frame + rule->offset, &word))
+                return false;
+            set_register(walk, rule->column, word);
+        } else if (rule->kind == DW_CFA_register && is_known(&callee, (uint64_t)rule->offset)) {
+            set_register(walk, rule->column, callee.registers[rule->offset]);
+        } else {
+            walk->known &= ~(1U << rule->column);
+        }
+    }
+    return true;
+}
+
 /* `lowest` is the least address that the next frame can have. */
 static enum callers_end step(struct callers *walk, uintptr_t lowest)
 {
-    struct frame_rules rules;
-    enum rules_result result = frame_rules_at(walk->code - 1, &walk->checked_table, &rules);
-    if (result != RULES_FOUND || !is_known(walk, rules.base_register) ||
-        rules.return_register >= REGISTER_COUNT)
+    struct frame_rules found;
+    const struct rule *base = &found.rules.frame;
+    enum rules_result result = frame_rules_at(walk->code - 1, &walk->checked_table, &found);
+    if (result != RULES_FOUND || base->kind != DW_CFA_def_cfa_sf || !is_known(walk, base->column) ||
+        found.return_column >= REGISTER_COUNT)
         return end_at(walk->code, result);
-    if (rules.registers[rules.return_register].kind == RULE_UNDEFINED)
+    const struct rule *way_back = rules_find(&found.rules, (uint8_t)found.return_column);
+    if (way_back && way_back->kind == DW_CFA_undefined)
         return CALLERS_DECLARED_END;
-    uintptr_t frame = walk->registers[rules.base_register] + rules.offset, word;
-    if (frame < lowest)
+    uintptr_t frame = walk->registers[base->column] + base->offset;
+    if (frame < lowest || !restore_registers(walk, &found.rules, frame))
         return CALLERS_BARE_END;
-    const struct callers callee = *walk;
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-        struct register_rule rule = rules.registers[number];
-        if (rule.kind == RULE_SAVED && !read_word(walk, frame + rule.value, &word))
-            return CALLERS_BARE_END;
-        if (rule.kind == RULE_SAVED)
-            set_register(walk, number, word);
-        else if (rule.kind == RULE_MOVED && is_known(&callee, (uint64_t)rule.value))
-            set_register(walk, number, callee.registers[rule.value]);
-        else if (rule.kind != RULE_SAME)
-            walk->known &= ~(1U << number);
-    }
-    if (!is_known(walk, rules.return_register))
+    if (!is_known(walk, found.return_column))
         return CALLERS_UNKNOWN;
     set_register(walk, __builtin_dwarf_sp_column(), walk->frame = frame);
-    walk->function = rules.function;
-    walk->code = walk->registers[rules.return_register] & CODE_BITS;
+    walk->function = found.function;
+    walk->code = walk->registers[found.return_column] & CODE_BITS;
     return CALLERS_GO_ON;
 }
 

@@ -7,6 +7,9 @@
 
 #include <stdbool.h>
 
+/* DWARF's numbers for the general registers and the return address stay below this. */
+enum { REGISTER_COUNT = 32 };
+
 enum callers_end {
     CALLERS_GO_ON,
     CALLERS_UNKNOWN,      /* As in code that was generated, or built without unwind tables. */

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum { FILES_MAX = 1 << 14, STUB_MAX = 1024, STATES_MAX = 4 };
+enum { FILES_MAX = 1 << 14, STUB_MAX = 1024 };
 
 /* .eh_frame_hdr as every linker writes it. Its numbers count from its own start. */
 enum { USUAL_ENCODINGS = 0x3b031b01 };
@@ -73,187 +73,41 @@ void frame_rules_note_files(void)
     dl_iterate_phdr(note_file, &(size_t){0});
 }
 
-struct cursor {
-    const uint8_t *at, *end;
-};
-
-static uint64_t take_fixed(struct cursor *cursor, size_t size)
+/* An entry of .eh_frame, after its length. */
+static struct dwarf_reader open_entry(const char *at)
 {
-    uint64_t value = 0;
-    memcpy(&value, cursor->at, size);
-    cursor->at += size;
-    return value;
+    uint32_t size;
+    memcpy(&size, at, sizeof size);
+    return (struct dwarf_reader){{at + sizeof size, size}, (uintptr_t)at + sizeof size, false};
 }
 
-static uint64_t take_number(struct cursor *cursor, bool is_signed)
+static void skip_block(struct dwarf_reader *reader)
 {
-    uint64_t value = 0;
-    unsigned shift = 0, byte;
-    do {
-        byte = *cursor->at++;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        shift += 7;
-    } while (byte & 0x80 && shift < 63);
-    return is_signed && byte & 0x40 ? value | UINT64_MAX << shift : value;
+    dwarf_take(reader, dwarf_leb128(reader, false));
 }
 
-static void skip_block(struct cursor *cursor)
+/* Reads the part that many functions share. */
+static bool read_common(struct dwarf_reader reader, struct frame_entry *entry,
+                        uint64_t *return_column)
 {
-    uint64_t size = take_number(cursor, false);
-    cursor->at += size;
+    dwarf_take(&reader, 5); /* Its id and version. */
+    const char *letters = reader.left.start;
+    dwarf_take(&reader, strlen(letters) + 1);
+    entry->code_factor = (int32_t)dwarf_leb128(&reader, false);
+    entry->data_factor = (int32_t)dwarf_leb128(&reader, true);
+    *return_column = dwarf_leb128(&reader, false);
+    skip_block(&reader);
+    entry->initial = reader.left;
+    return *letters == 'z' && !reader.failed;
 }
 
-static struct cursor open_entry(const uint8_t *at)
+static bool run_until(const struct frame_entry *entry, uintptr_t code, struct frame_rules *rules)
 {
-    struct cursor cursor = {at, NULL};
-    uint64_t size = take_fixed(&cursor, 4);
-    cursor.end = cursor.at + size;
-    return cursor;
-}
-
-/* DWARF's call frame instructions. The last three hold an operand in their low six bits. */
-enum {
-    NOP = 0x00,
-    ADVANCE_1 = 0x02,
-    ADVANCE_2,
-    ADVANCE_4,
-    OFFSET_EXTENDED,
-    RESTORE_EXTENDED,
-    UNDEFINED,
-    SAME_VALUE,
-    REGISTER,
-    REMEMBER_STATE,
-    RESTORE_STATE,
-    DEFINE_FRAME,
-    DEFINE_FRAME_REGISTER,
-    DEFINE_FRAME_OFFSET,
-    DEFINE_FRAME_EXPRESSION,
-    EXPRESSION,
-    OFFSET_EXTENDED_SIGNED,
-    VALUE_EXPRESSION = 0x16,
-    TOGGLE_SIGNING = 0x2d,
-    ARGUMENTS_SIZE,
-    ADVANCE = 0x40,
-    OFFSET = 0x80,
-    RESTORE = 0xc0,
-};
-
-struct machine {
-    uintptr_t code;
-    uint64_t code_unit, data_unit;
-    struct frame_rules *rules, initial, states[STATES_MAX];
-    uint32_t state_count;
-};
-
-static void set_rule(struct machine *machine, uint64_t number, struct register_rule rule)
-{
-    if (number < REGISTER_COUNT)
-        machine->rules->registers[number] = rule;
-}
-
-static bool run_for_register(struct machine *machine, struct cursor *cursor, unsigned operation,
-                             uint64_t number)
-{
-    struct register_rule rule = {RULE_SAME, 0};
-    switch (operation) {
-    case OFFSET:
-    case OFFSET_EXTENDED:
-    case OFFSET_EXTENDED_SIGNED:
-        rule.kind = RULE_SAVED;
-        rule.value = (int32_t)(take_number(cursor, operation == OFFSET_EXTENDED_SIGNED) *
-                               machine->data_unit);
-        break;
-    case RESTORE:
-    case RESTORE_EXTENDED:
-        rule = machine->initial.registers[number % REGISTER_COUNT];
-        break;
-    case UNDEFINED:
-        rule.kind = RULE_UNDEFINED;
-        break;
-    case REGISTER:
-        rule = (struct register_rule){RULE_MOVED, (int32_t)take_number(cursor, false)};
-        break;
-    case EXPRESSION:
-    case VALUE_EXPRESSION:
-        skip_block(cursor);
-        rule.kind = RULE_UNKNOWN;
-        break;
-    case SAME_VALUE:
-        break;
-    default:
-        return false;
-    }
-    set_rule(machine, number, rule);
-    return true;
-}
-
-static bool run_one(struct machine *machine, struct cursor *cursor)
-{
-    struct frame_rules *rules = machine->rules;
-    unsigned byte = *cursor->at++, operation = byte < ADVANCE ? byte : byte & RESTORE;
-    switch (operation) {
-    case ADVANCE:
-        machine->code += (byte - ADVANCE) * machine->code_unit;
-        return true;
-    case ADVANCE_1:
-    case ADVANCE_2:
-    case ADVANCE_4:
-        machine->code += take_fixed(cursor, 1U << (operation - ADVANCE_1)) * machine->code_unit;
-        return true;
-    case REMEMBER_STATE:
-        machine->states[machine->state_count % STATES_MAX] = *rules;
-        return machine->state_count++ < STATES_MAX;
-    case RESTORE_STATE:
-        *rules = machine->states[--machine->state_count % STATES_MAX];
-        return machine->state_count < STATES_MAX;
-    case DEFINE_FRAME:
-    case DEFINE_FRAME_REGISTER:
-    case DEFINE_FRAME_OFFSET:
-        if (operation != DEFINE_FRAME_OFFSET)
-            rules->base_register = take_number(cursor, false);
-        if (operation != DEFINE_FRAME_REGISTER)
-            rules->offset = (int64_t)take_number(cursor, false);
-        return true;
-    case DEFINE_FRAME_EXPRESSION:
-        skip_block(cursor);
-        rules->base_register = REGISTER_COUNT;
-        return true;
-    case ARGUMENTS_SIZE:
-        take_number(cursor, false);
-        return true;
-    case NOP:
-    case TOGGLE_SIGNING:
-        return true;
-    default:
-        return run_for_register(machine, cursor, operation,
-                                byte < ADVANCE ? take_number(cursor, false) : byte - operation);
-    }
-}
-
-static bool run_until(struct machine *machine, struct cursor cursor, uintptr_t code)
-{
-    while (cursor.at < cursor.end && machine->code <= code)
-        if (!run_one(machine, &cursor))
-            return false;
-    return true;
-}
-
-/* Runs the part that many functions share. */
-static bool run_common(struct machine *machine, struct cursor cursor)
-{
-    cursor.at += 5; /* Its id and version. */
-    const char *letters = (const char *)cursor.at;
-    cursor.at += strlen(letters) + 1;
-    machine->code_unit = take_number(&cursor, false);
-    machine->data_unit = take_number(&cursor, true);
-    *machine->rules = (struct frame_rules){.return_register = take_number(&cursor, false)};
-    if (*letters != 'z')
-        return false;
-    skip_block(&cursor);
-    machine->initial = *machine->rules;
-    bool known = run_until(machine, cursor, UINTPTR_MAX);
-    machine->initial = *machine->rules;
-    return known;
+    struct rules_cursor cursor;
+    rules_start(&cursor, entry);
+    rules_copy(&rules->rules, rules_at(&cursor, code));
+    rules->function = entry->start;
+    return !cursor.failed;
 }
 
 enum rules_result frame_rules_at(uintptr_t code, const void **checked, struct frame_rules *rules)
@@ -268,26 +122,23 @@ enum rules_result frame_rules_at(uintptr_t code, const void **checked, struct fr
     uintptr_t origin = (uintptr_t)table, gap_start = file->start;
     size_t after = COUNT_BEFORE(i, table->count, origin + table->rows[i].code <= code);
     if (after) {
-        struct machine machine;
-        machine.code = origin + table->rows[after - 1].code;
-        machine.rules = rules;
-        machine.state_count = 0;
-        struct cursor cursor =
-            open_entry((const uint8_t *)table + table->rows[after - 1].description);
-        const uint8_t *common = cursor.at;
-        common -= take_fixed(&cursor, 4);
+        struct dwarf_reader reader =
+            open_entry((const char *)table + table->rows[after - 1].description);
+        const char *common = reader.left.start;
+        common -= dwarf_fixed(&reader, 4);
         /* Only the large code model writes the start in another way than as a 4-byte distance. */
-        uintptr_t start = (uintptr_t)cursor.at;
-        if (start + (int32_t)take_fixed(&cursor, 4) != machine.code)
+        struct frame_entry entry = {.start =
+                                        dwarf_pointer(&reader, DW_EH_PE_pcrel | DW_EH_PE_sdata4)};
+        if (entry.start != origin + table->rows[after - 1].code)
             return RULES_UNKNOWN;
-        gap_start = machine.code + take_fixed(&cursor, 4);
-        skip_block(&cursor);
-        if (code < gap_start) {
-            bool known =
-                run_common(&machine, open_entry(common)) && run_until(&machine, cursor, code);
-            rules->function = origin + table->rows[after - 1].code;
-            return known ? RULES_FOUND : RULES_UNKNOWN;
-        }
+        gap_start = entry.start + dwarf_fixed(&reader, 4);
+        skip_block(&reader);
+        entry.program = reader.left;
+        if (code < gap_start)
+            return read_common(open_entry(common), &entry, &rules->return_column) &&
+                           run_until(&entry, code, rules)
+                       ? RULES_FOUND
+                       : RULES_UNKNOWN;
     }
     uintptr_t gap_end = after < table->count ? origin + table->rows[after].code : file->end;
     return gap_end - gap_start <= STUB_MAX ? RULES_IN_STUB : RULES_UNKNOWN;

@@ -3,22 +3,12 @@
 #ifndef RUNTIME_EVENT_STACKS_FRAME_RULES_H
 #define RUNTIME_EVENT_STACKS_FRAME_RULES_H
 
-#include <stdint.h>
+#include "patcher/unwind/rules.h"
 
-/* DWARF's numbers for the general registers and the return address stay below this. */
-enum { REGISTER_COUNT = 32 };
-
-struct register_rule {
-    enum { RULE_SAME, RULE_SAVED, RULE_MOVED, RULE_UNDEFINED, RULE_UNKNOWN } kind;
-    int32_t value; /* An offset from the frame's address, or the other register. */
-};
-
-/* A frame's address is its caller's stack pointer: a register's value plus an offset. */
 struct frame_rules {
-    uint64_t base_register, return_register;
-    int64_t offset;
+    struct rules rules;
+    uint64_t return_column;
     uintptr_t function; /* Where its code starts. */
-    struct register_rule registers[REGISTER_COUNT];
 };
 
 enum rules_result {

@@ -1,5 +1,6 @@
 #include "runtime/event/timing/samples.h"
 
+#include "fdr/base/hash.h"
 #include "runtime/event/kernel.h"
 #include "runtime/event/lean.h"
 #include "runtime/event/timing/fast.h"
@@ -37,7 +38,7 @@ void sample_take(struct track *track, struct pool_segment *segment, uint32_t id,
         tell_budget(track, id, caller);
     /* The distance is random, so that no loop keeps step with it. */
     uint64_t progress = PEEK(segment->progress);
-    uint32_t random = (uint32_t)((segment->last_ticks + progress) * 0x9e3779b97f4a7c15 >> 32);
+    uint32_t random = (uint32_t)((segment->last_ticks + progress) * HASH_FACTOR >> 32);
     uint32_t mean = for_budget       ? SAMPLE_PERIOD
                     : is_untimed(id) ? PERIOD_AFTER_UNTIMED
                                      : PERIOD_AFTER_TIMED;

@@ -143,7 +143,7 @@ static void defer(struct track *track, uint64_t last, uint64_t now, struct waits
 {
     uint64_t least = PEEK(track->sink)->min_ticks;
     struct waits *sum = &track->deferred;
-    bool stays = now - PEEK(track->frames)[track_depth(track)].start >= least;
+    bool stays = now - track_top(track)->start >= least;
     /* Those from before a record that stays have no place left. */
     if (stays && track->deferred_until <= last)
         *sum = (struct waits){0};

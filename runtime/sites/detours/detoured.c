@@ -1,5 +1,6 @@
 #include "runtime/sites/detours/detoured.h"
 
+#include "fdr/base/bytes.h"
 #include "fdr/protocol/recipes.h"
 #include "patcher/detours/detours.h"
 #include "patcher/detours/stub_frames.h"
@@ -20,8 +21,7 @@ static bool is_off_limits(const struct module *file)
     if (file->file)
         return true;
     const char *name = basename(file->loaded_name);
-    return !strncmp(name, "libluge.so", strlen("libluge.so")) ||
-           !strcmp(name, "libluge-preload.so") ||
+    return starts_with(name, "libluge.so") || !strcmp(name, "libluge-preload.so") ||
            live_segment_at(&file->code, _r_debug.r_brk, PT_LOAD);
 }
 

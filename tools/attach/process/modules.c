@@ -112,7 +112,7 @@ static struct target_symbols read_symbols(const struct module *module)
 
 static bool file_starts_with(const struct module *module, const char *start)
 {
-    return !strncmp(basename(module->first->path), start, strlen(start));
+    return starts_with(basename(module->first->path), start);
 }
 
 /* Until version 2.34, glibc had some of its functions in two other files. */

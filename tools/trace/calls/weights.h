@@ -3,6 +3,7 @@
 #ifndef TOOLS_TRACE_CALLS_WEIGHTS_H
 #define TOOLS_TRACE_CALLS_WEIGHTS_H
 
+#include "fdr/base/hash.h"
 #include "tools/trace/source.h"
 
 enum { GAP_BITS = 14 };
@@ -58,8 +59,7 @@ static inline bool is_untimed(const struct weights *weights, const struct fdr_re
 /* The records on both sides of a gap tell which code ran in it. A few gaps share a number. */
 static inline uint32_t number_of_gap(uint32_t word_before, uint32_t word_after)
 {
-    return (uint32_t)(((uint64_t)word_before << 32 | word_after) * 0x9e3779b97f4a7c15 >>
-                      (64 - GAP_BITS));
+    return (uint32_t)(((uint64_t)word_before << 32 | word_after) * HASH_FACTOR >> (64 - GAP_BITS));
 }
 
 static inline float weight_of_gap(const struct weights *weights, uint32_t word_before,

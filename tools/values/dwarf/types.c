@@ -1,5 +1,6 @@
 #include "tools/values/dwarf/types.h"
 
+#include "fdr/base/bytes.h"
 #include "tools/base/array.h"
 #include "tools/base/table.h"
 
@@ -59,11 +60,6 @@ Dwarf_Die type_of(Dwarf_Die die)
     if (!type.addr || dwarf_peel_type(&type, &type))
         return (Dwarf_Die){0};
     return dwarf_hasattr(&type, DW_AT_signature) ? die_at(type, DW_AT_signature) : type;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return !strncmp(text, start, strlen(start));
 }
 
 static bool is_declaration(Dwarf_Die die)
@@ -275,7 +271,7 @@ static bool copies_or_destroys(Dwarf_Die type, Dwarf_Die function)
     if (die_flag(function, DW_AT_artificial) || die_flag(function, DW_AT_deleted) ||
         die_number(function, DW_AT_defaulted, DW_DEFAULTED_no) == DW_DEFAULTED_in_class)
         return false;
-    if (strlen(name) != strcspn(class, "<") || strncmp(name, class, strlen(name)) != 0)
+    if (strlen(name) != strcspn(class, "<") || !starts_with(class, name))
         return *name == '~';
     FOR_EACH_CHILD(parameter, &function)
     if (die_tag(parameter) == DW_TAG_formal_parameter && !die_flag(parameter, DW_AT_artificial))

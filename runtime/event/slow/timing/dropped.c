@@ -99,7 +99,7 @@ void dropped_search(struct track *track, uint32_t id, uintptr_t frame, bool is_e
     if (!track->search.tries)
         return;
     track->search.tries--;
-    const struct frame *top = PEEK(track->frames) + track_depth(track);
+    const struct frame *top = track_top(track);
     uint64_t key = track_key(track, frame);
     /* Calls that began during the switching lie above those that are sought. */
     if (!id || key >= top->key || top->start >= track->search.switch_start)

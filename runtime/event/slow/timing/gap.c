@@ -101,8 +101,7 @@ static struct waits find_waits(struct track *track, uint32_t id, uint64_t last, 
     if (track->fast && last) {
         if (busy >= PEEK(track->sink)->limits.stall && !was_parked)
             untimed_explain_stall(track, id, busy, now);
-        fast_review_open_calls(track, PEEK(track->frames) + track_depth(track), last, now,
-                               waits.preempted);
+        fast_review_open_calls(track, track_top(track), last, now, waits.preempted);
     }
     return waits;
 }

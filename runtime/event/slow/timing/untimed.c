@@ -112,5 +112,5 @@ void untimed_explain_stall(struct track *track, uint32_t id, uint64_t stall, uin
     if (fast_is_suspect(track->fast, id, now) ||
         (run.count && fast_is_suspect(track->fast, run.ids[run.count - 1], now)))
         fast_end_search(track->fast, now);
-    fast_hold(sink, frame_id(PEEK(track->frames) + track_depth(track)), stall, now);
+    fast_hold(sink, frame_id(track_top(track)), stall, now);
 }

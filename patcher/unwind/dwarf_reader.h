@@ -1,11 +1,12 @@
 /* Reads the numbers and pointers of unwind and exception tables. A read past the end gives 0 and
  * sets `failed`. */
-#ifndef TOOLS_CODE_DWARF_READER_H
-#define TOOLS_CODE_DWARF_READER_H
+#ifndef PATCHER_UNWIND_DWARF_READER_H
+#define PATCHER_UNWIND_DWARF_READER_H
 
-#include "tools/base/text.h"
+#include "fdr/base/bytes.h"
 
 #include <dwarf.h>
+#include <stdint.h>
 
 struct dwarf_reader {
     struct bytes left;

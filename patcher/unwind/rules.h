@@ -1,10 +1,20 @@
 /* Runs call frame instructions: the rules by which an unwinder finds the caller, at each address.
- * libdw's dwarf_cfi_addrframe() would run them from the start for every address. */
-#ifndef TOOLS_CODE_RULES_H
-#define TOOLS_CODE_RULES_H
+ * libdw would run them from the start for every address, and the runtime cannot use it. */
+#ifndef PATCHER_UNWIND_RULES_H
+#define PATCHER_UNWIND_RULES_H
 
-#include "tools/code/dwarf_reader.h"
-#include "tools/code/frames.h"
+#include "patcher/unwind/dwarf_reader.h"
+
+#include <elf.h>
+
+/* What one FDE says, with what it takes from its CIE. */
+struct frame_entry {
+    uint64_t start, end;
+    uint64_t exception_table;      /* The LSDA's address, or 0. */
+    struct bytes initial, program; /* Call frame instructions. */
+    int32_t code_factor, data_factor;
+    bool is_unusual; /* A signal frame, or one with another return column or signing key. */
+};
 
 struct rule {
     /* The instruction that states it with `offset` in bytes: DW_CFA_def_cfa_sf,

@@ -1,4 +1,6 @@
-#include "tools/code/rules.h"
+#include "patcher/unwind/rules.h"
+
+#include <stddef.h>
 
 const struct rule *rules_find(const struct rules *rules, uint8_t column)
 {
