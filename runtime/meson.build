@@ -50,6 +50,7 @@ runtime_objects = static_library(
   'event/slow/timing/dropped.c',
   'event/slow/timing/gap.c',
   'event/slow/idle.c',
+  'event/slow/missed_calls.c',
   'event/slow/names.c',
   'event/slow/open_calls.c',
   'event/slow/segment.c',

@@ -62,7 +62,7 @@ struct attach_usage {
 /* A call that is open. Those of a thread stand together, the outermost first. A tid of 0 ends the
  * list. */
 struct attach_frame {
-    uint64_t address; /* Within its function. */
+    uint64_t address; /* Within its function; 0 in the last of a thread. */
     uint64_t frame;   /* The caller's stack pointer. */
     struct attach_usage usage;
     int32_t tid;

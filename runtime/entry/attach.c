@@ -13,6 +13,7 @@
 #include "runtime/session/service.h"
 #include "runtime/session/start.h"
 #include "runtime/sites/modules.h"
+#include "runtime/sites/tails.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -65,6 +66,7 @@ static void begin_with_open_calls(void)
     if (!calls)
         calls = map_zeros((OPEN_CALLS_MAX + 1) * sizeof *calls);
     if (calls && count) {
+        tails_list_functions();
         calls->tid = 0;
         attach_ask(FAVOUR_STACKS, calls, OPEN_CALLS_MAX);
         for (struct attach_frame *call = calls; call->tid; call++) {

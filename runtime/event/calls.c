@@ -45,7 +45,8 @@ INLINE bool take_time(struct step *step, bool begins)
     uint64_t early = self.early_ticks;
     self.early_ticks = 0;
     step_set_clock(step, early > step->segment->last_ticks ? early : ticks_now());
-    return step_settle_gap(step, begins);
+    /* The note of a wait would keep a call that `min-duration` drops. */
+    return (!begins && step_is_too_short(step)) || step_settle_gap(step, begins);
 }
 
 /* Gives the step its time, in the ways that the usual step has no room for: it may need none, it

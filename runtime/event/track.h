@@ -134,7 +134,7 @@ struct track {
     uint64_t parked_ticks;
     bool was_parked;
 
-    /* This belongs to slow/timing/dropped.c. */
+    /* This belongs to slow/missed_calls.c and slow/timing/dropped.c. */
     struct {
         uint64_t last, switch_start, on_since;
         _Atomic uint8_t tries; /* For so many events, it looks for calls that it lacks. */

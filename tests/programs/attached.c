@@ -91,6 +91,14 @@ APART void *nothing(void *unused)
     return unused;
 }
 
+/* Traced, its time goes to stubs and trampolines. */
+APART void call_tiny_ones(void)
+{
+    void *(*volatile tiny)(void *) = nothing;
+    for (int i = 0; i < 1000000; i++)
+        tiny(NULL);
+}
+
 APART void start_thread(void)
 {
     pthread_t thread;
@@ -179,6 +187,7 @@ static const struct job {
     int (*wait)(void);
 } jobs[] = {
     {"compute", compute, NULL},
+    {"tiny", call_tiny_ones, NULL},
     {"allocate", allocate, NULL},
     {"load", load, NULL},
     {"threads", start_thread, NULL},

@@ -92,6 +92,9 @@ static void add_open_calls(struct text *list, const struct thread *thread, pid_t
         if (!frame->is_interrupted && stack_is_threads_own(thread, frame->sp))
             text_add(list, &call, sizeof call);
     }
+    /* So that libluge hears of every thread. */
+    struct attach_frame none = {.frame = arch_sp(&thread->saved), .usage = usage, .tid = inner_tid};
+    text_add(list, &none, sizeof none);
     free(stack.frames);
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/event/slow/open_calls.h"
 
 #include "fdr/protocol/attach.h"
+#include "runtime/event/slow/missed_calls.h"
 #include "runtime/event/slow/names.h"
 #include "runtime/event/slow/segment.h"
 
@@ -59,10 +60,12 @@ void open_calls_take(struct track *track)
         return;
     while (call->tid && call->tid != track->identity.tid)
         call++;
-    if (call->tid && !call->is_taken)
-        measure_waits_from_start(track, &call->usage);
-    if (call->tid)
-        take(track, call);
+    if (!call->tid || call->is_taken)
+        return;
+    measure_waits_from_start(track, &call->usage);
+    take(track, call);
+    /* `luge` lists no call that it has interrupted, and none at all from within a stub. */
+    missed_calls_ask(track, start_ticks + 1, start_ticks, 1);
 }
 
 static void take_for_idle_thread(struct attach_frame *outermost)

@@ -1,11 +1,11 @@
 #include "runtime/event/slow/slow.h"
 
 #include "fdr/pool/recorder.h"
+#include "runtime/event/slow/missed_calls.h"
 #include "runtime/event/slow/open_calls.h"
 #include "runtime/event/slow/segment.h"
 #include "runtime/event/slow/shadow.h"
 #include "runtime/event/slow/thread.h"
-#include "runtime/event/slow/timing/dropped.h"
 #include "runtime/event/slow/timing/gap.h"
 #include "runtime/event/slow/trigger.h"
 #include "runtime/event/stacks/reach.h"
@@ -288,7 +288,7 @@ bool record_on_track(struct track *track, const struct event *event)
         open_calls_take(track);
         uint32_t function = event->kind <= EVENT_TAIL ? event->id : 0;
         struct gap gap = gap_measure(track, function, now);
-        dropped_search(track, function, event->frame, ends_a_call, &gap);
+        missed_calls_search(track, function, event->frame, ends_a_call, &gap);
         /* A note would stand in the way of hand_scope_to_caller(). */
         if (!(function && ends_a_call && track_top(track)->scope))
             gap_write(track, &gap, now);

@@ -87,6 +87,16 @@ def test_calls_are_recorded_within_the_open_ones_and_the_code_is_put_back(each_k
     assert found["main"]["total_ns"] >= found["tick"]["total_ns"] > 0
 
 
+def test_a_thread_that_is_stopped_within_luges_code_has_its_open_calls(each_kind):
+    with running(each_kind, "tiny", "tiny") as app:
+        for _ in range(3):
+            with attached(app.pid, "--ring", "1M"):
+                wait_for_work(app.pid)
+                wait_for_work(app.pid, 1)
+            stacks = luge("flame", "-f", "folded", "--only", "main", "--only", "serve").stdout
+            assert {line.split()[0] for line in stacks.splitlines()} == {"main", "serve"}
+
+
 def test_a_thread_that_only_waits_shows_where(program):
     with running(program, "ms=1000", "tick", "sleep") as app:
         attach(app.pid, duration="50ms")

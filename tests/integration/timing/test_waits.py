@@ -65,8 +65,10 @@ def test_a_thread_that_exits_was_not_blocked_until_then(build, native, how):
     assert rows()["spins_and_exits"]["cpu_ns"] > 38 * MS
 
 
-def test_waits_keep_no_call_that_is_too_short(build, native):
-    trace = build(native, SOURCE).trace("naps", options="min-duration=250ms")
+@pytest.mark.parametrize("tail_calls", [False, True])
+def test_waits_keep_no_call_that_is_too_short(build, native, tail_calls):
+    program = build(native, SOURCE, tail_calls=tail_calls)
+    trace = program.trace("naps", options="min-duration=250ms")
     assert all(call.duration >= 250 * MS for call in trace.calls)
     row = rows()["naps_often"]
     assert waited(row) > 0.7 * row["total_ns"]

@@ -194,17 +194,29 @@ SCENARIO(exits_while_running)
     spins_and_exits();
 }
 
+/* Where there is another CPU. */
+UNTRACED OPAQUE void leave_this_cpu(void)
+{
+    static cpu_set_t allowed;
+    EXPECT(CPU_COUNT(&allowed) || !sched_getaffinity(0, sizeof allowed, &allowed));
+    cpu_set_t others = allowed;
+    CPU_CLR(sched_getcpu(), &others);
+    sched_setaffinity(0, sizeof others, &others);
+}
+
+/* A tail call, in a build that has them. */
+TRACED void moves(void)
+{
+    leave_this_cpu();
+}
+
 TRACED void naps_often(void)
 {
-    cpu_set_t allowed, others;
-    EXPECT(!sched_getaffinity(0, sizeof allowed, &allowed));
     REPEAT(150) {
         nap();
-        /* A move to another CPU, where there is one, leaves a record that stays. */
-        others = allowed;
-        CPU_CLR(sched_getcpu(), &others);
+        /* The next entry leaves a record of the new CPU, which stays. */
         if (left_ == 60)
-            sched_setaffinity(0, sizeof others, &others);
+            moves();
     }
 }
 
