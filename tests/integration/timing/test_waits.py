@@ -89,4 +89,4 @@ def test_llvm_xray_reads_a_log_with_waits(build, native, llvm_xray):
     program.run("naps", how="record")
     assert len(Trace(LOG).waits) >= 150
     entries = llvm_xray_entries(llvm_xray, LOG, "-y", "-m", program.path)
-    assert entries == {"naps_often": 1, "nap": 150}
+    assert entries == {"naps_often": 1, "nap": 150, "moves": 1}

@@ -202,6 +202,7 @@ UNTRACED OPAQUE void leave_this_cpu(void)
     cpu_set_t others = allowed;
     CPU_CLR(sched_getcpu(), &others);
     sched_setaffinity(0, sizeof others, &others);
+    usleep(10000);
 }
 
 /* A tail call, in a build that has them. */
