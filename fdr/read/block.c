@@ -51,6 +51,27 @@ const void *fdr_find_block(const struct fdr_log *log, uint32_t type)
     return NULL;
 }
 
+/* The logs of one recording list their names in the same order. */
+void fdr_share_names(struct fdr_log *log, const struct fdr_log *other)
+{
+    size_t theirs = 0;
+    for (size_t i = 0; i < log->block_count; i++) {
+        struct fdr_block *block = &log->blocks[i];
+        if (block->type != FDR_BLOCK_NAMES)
+            continue;
+        while (theirs < other->block_count && other->blocks[theirs].type != FDR_BLOCK_NAMES)
+            theirs++;
+        if (theirs == other->block_count)
+            return;
+        const struct fdr_block *same = &other->blocks[theirs++];
+        if (same->size == block->size && !memcmp(same->payload, block->payload, block->size)) {
+            free(block->payload);
+            block->payload = same->payload;
+            block->is_shared = true;
+        }
+    }
+}
+
 bool fdr_is_block(struct fdr_view view)
 {
     return view.size >= sizeof(struct fdr_block_head) &&
@@ -127,7 +148,7 @@ static void keep(struct fdr_log *log, struct fdr_block_head head, uint64_t offse
     /* The block takes over the window's memory, so large name tables are not copied. */
     struct fdr_window window = {.fd = log->fd};
     struct fdr_view view = fdr_window_at(&window, offset + sizeof head, size);
-    struct fdr_block block = {head.type, length, window.bytes}, *blocks;
+    struct fdr_block block = {head.type, length, window.bytes, false}, *blocks;
     const char *fault = NULL;
     if (view.size < size)
         fault = "a block that cannot be read";

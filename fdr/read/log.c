@@ -99,7 +99,8 @@ const char *fdr_open(struct fdr_log *log, int fd)
 void fdr_close(struct fdr_log *log)
 {
     for (size_t i = 0; i < log->block_count; i++)
-        free(log->blocks[i].payload);
+        if (!log->blocks[i].is_shared)
+            free(log->blocks[i].payload);
     free(log->blocks);
     free(log->runs);
     free(log->buffers);

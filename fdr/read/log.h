@@ -23,6 +23,7 @@ struct fdr_block {
     uint32_t type;
     size_t size;
     uint8_t *payload;
+    bool is_shared; /* The payload is another log's. */
 };
 
 struct fdr_fault {
@@ -57,6 +58,9 @@ bool fdr_is_binary_log(const void *start, size_t size);
 const char *fdr_open(struct fdr_log *log, int fd);
 
 void fdr_close(struct fdr_log *log);
+
+/* Frees the names that `other` has too, and uses those, for as long as both are open. */
+void fdr_share_names(struct fdr_log *log, const struct fdr_log *other);
 
 /* Whether a run's bytes match its checksum, if it has one. fdr_open() checks all the rest of a log,
  * and leaves this to whoever reads the records anyway. */

@@ -99,3 +99,35 @@ def bench_diff_and_cut():
     plain, diff, cut = (timing.cpu * 1e3 for timing in best(*map(ours, commands)))
     yield Row("`report --diff`, 10 M events a side", "ms", diff, "`report`", plain, at_most=3)
     yield Row("`convert -f luge`, 10 M events", "ms", cut, "`report`", plain, at_most=3)
+
+
+def bench_ten_times_the_log():
+    for log, rounds in ("small", 3), ("large", 30):
+        for kind, flags in ("fast", ["--fast"]), ("args", ["--args", "duk_h*@arg2,retval"]):
+            luge(
+                "record",
+                *flags,
+                "-o",
+                f"{log}.{kind}",
+                "--",
+                duktape("luge"),
+                DUKTAPE_SCRIPT,
+                rounds,
+            )
+    for command, kind in [
+        ("info", "fast"),
+        ("why", "fast"),
+        ("flame --time cpu", "fast"),
+        ("flame --diff small.fast", "fast"),
+        ("replay --wall-clock", "args"),
+        ("report --by retval", "args"),
+        ("convert -f luge --drop duk_hobject*", "args"),
+    ]:
+        small, large = (
+            timing.wall * 1e3
+            for timing in best(
+                *([LUGE, *command.split(), f"{log}.{kind}"] for log in ("small", "large")), runs=3
+            )
+        )
+        work = f"`{command}`, 10 M events with `{kind}`"
+        yield Row(work, "ms", large, "a tenth of them", small, at_most=12)

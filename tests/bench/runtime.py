@@ -78,7 +78,7 @@ def bench_ring():
             [*options(""), ours, "calls"],
             [*XRAY_FDR, theirs, "fdr"],
         )
-        yield Row(work, "ns", ring, CLOCK, clock, at_most=1.15)
+        yield Row(work, "ns", ring, CLOCK, clock, at_most=1.05)
         yield Row(work, "ns", ring, "LLVM 22", llvm, times_better=2)
 
 

@@ -71,6 +71,8 @@ static bool load_logs(struct trace *trace)
         struct log *log = &source->logs[source->log_count++];
         if (!load_log(log, paths->items[i]))
             return false;
+        if (log > source->logs)
+            fdr_share_names(&log->file, &log[-1].file);
         prepare_log(trace, log);
     }
     return true;

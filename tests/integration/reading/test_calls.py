@@ -262,6 +262,13 @@ def test_logs_merge_on_the_wall_clock_and_keep_their_processes_apart():
     assert trace.json["beginningOfTime"] == EPOCH_NS // 1000
 
 
+def test_logs_of_one_recording_keep_their_names_once():
+    table = names(["f", *(f"{i:01000}" for i in range(1000))])
+    logs = [save(luge_log(table, buffer(call(1), pid=i)), f"{i}.xray") for i in range(100)]
+    report = run("prlimit", "--data=80000000", LUGE, "report", "-f", "json", *logs).stdout
+    assert [(row["function"], row["calls"]) for row in json.loads(report)["rows"]] == [("f", 100)]
+
+
 def test_more_logs_than_the_soft_limit_on_open_files():
     logs = [save(luge_log(names(["f"]), buffer(call(1), pid=i)), f"{i}.xray") for i in range(80)]
     result = run("prlimit", "--nofile=32:", LUGE, "account", "-f", "csv", *logs)
