@@ -74,12 +74,10 @@ bool fdr_clock_refine(struct fdr_clock *clock);
  */
 uint64_t fdr_event_cost_ps(const struct fdr_clock *clock);
 
-/* The same for an untimed one. */
+/* The same for an untimed one. It takes half as long in a loop, and more among other code. */
 static inline uint64_t fdr_untimed_cost_ps(uint64_t timed_ps)
 {
-    /* A slow clock read is mostly the sign of a slow CPU. */
-    enum { LEAST_PS = 4000, TIMED_PART = 3 };
-    return timed_ps / TIMED_PART > LEAST_PS ? timed_ps / TIMED_PART : LEAST_PS;
+    return timed_ps * 5 / 8;
 }
 
 /* value * numerator / denominator, saturating; also for a denominator of 0. */

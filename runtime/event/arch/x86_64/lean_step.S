@@ -116,6 +116,11 @@
     mov %edi, %fs:SELF_RUN_END(%rcx)
 .endm
 
+.macro jump_unless_lean label
+    cmpb $0, process + PROCESS_IS_LEAN(%rip)
+    je \label
+.endm
+
 /* Saves three registers, and finds the track and the key. */
 .macro lean_begin
     push_each rax, rcx, rdi
@@ -127,8 +132,6 @@
 
 /* Comes after lean_begin, and undoes it. The id is loaded first, as that often misses the cache. */
 .macro lean_step kind
-    cmpb $0, process + PROCESS_IS_LEAN(%rip)
-    je .Lin_c_\kind
     push_each rdx, rsi, r8, r9
     mov LEAN_SAVED(%rsp), %rdx
     mov SLED_ID(%rdx), %edx

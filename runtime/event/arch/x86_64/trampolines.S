@@ -72,6 +72,9 @@
  * skip_deeper_exits() has ruled out turns back after three pushes. */
 .macro trampoline name, hook, type
 function \name
+.if \type == TYPE_ENTRY
+    jump_unless_lean .Lsave_\name
+.endif
 .if \type != TYPE_ARGUMENT
     lean_begin
 .endif
@@ -84,10 +87,12 @@ function \name
 .if \type == TYPE_ENTRY
     lean_step entry
 .elseif \type == TYPE_EXIT
+    jump_unless_lean .Lin_c_exit
     lean_step exit
 .elseif \type == TYPE_TAIL
     pop_each rdi, rcx, rax
 .endif
+.Lsave_\name:
     save_registers
 .if \type == TYPE_ARGUMENT
     mov %rdi, %rdx
