@@ -1,7 +1,7 @@
 /* What the budget's switches mean for functions and their callers. */
 #include "tools/base/array.h"
+#include "tools/trace/functions/open_functions.h"
 #include "tools/trace/functions/registry.h"
-#include "tools/trace/open_functions.h"
 #include "tools/trace/source.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 #include "tools/base/array.h"
-#include "tools/trace/open_functions.h"
+#include "tools/trace/functions/open_functions.h"
 #include "tools/why/why.h"
 
 #include <stdlib.h>

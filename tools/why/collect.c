@@ -1,6 +1,6 @@
 #include "fdr/base/hash.h"
 #include "tools/base/array.h"
-#include "tools/trace/open_functions.h"
+#include "tools/trace/functions/open_functions.h"
 #include "tools/why/why.h"
 
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 #include "tools/recorder/triggers/usual.h"
 
+#include "fdr/base/clock.h"
 #include "fdr/pool/snapshot.h"
 #include "tools/base/array.h"
 #include "tools/stats/call_tree.h"
@@ -9,7 +10,8 @@
 
 /* The slow call waits to be saved meanwhile, so it looks further back only for want of calls. */
 enum { FIRST_BYTES = 1 << 20, MOST_BYTES = 16 << 20, GROWTH = 4, CALLS_WANTED = 20 };
-enum { KEPT_SAMPLES = 13 };
+/* Searching for each of many slow calls would delay their saving until the ring has lost them. */
+enum { KEPT_SAMPLES = 13, REST_FACTOR = 50 };
 
 /* Outermost calls of the function, each followed by all that it called. Times are ticks. */
 struct sample {
@@ -148,15 +150,21 @@ struct bytes usual_block(const struct pool *pool, const struct fdr_trigger_block
         uint32_t image, id;
         size_t count;
         struct text payload;
+        uint64_t next_search_ns;
     } all[KEPT_SAMPLES];
     struct kept *kept = &all[slow->id % KEPT_SAMPLES], fresh = {slow->image, slow->id, .count = 0};
+    bool is_same = kept->image == fresh.image && kept->id == fresh.id;
+    if (is_same && clock_ns(CLOCK_MONOTONIC) < kept->next_search_ns)
+        return (struct bytes){kept->payload.start, kept->payload.size};
+    uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     fresh.count = text_from_ring(&fresh.payload, pool, slow);
-    if (kept->image == fresh.image && kept->id == fresh.id &&
-        fresh.count < MIN(kept->count, CALLS_WANTED)) {
+    if (is_same && fresh.count < MIN(kept->count, CALLS_WANTED)) {
         text_free(&fresh.payload);
     } else {
         text_free(&kept->payload);
         *kept = fresh;
     }
+    uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+    kept->next_search_ns = clock_ns(CLOCK_MONOTONIC) + REST_FACTOR * cost;
     return (struct bytes){kept->payload.start, kept->payload.size};
 }

@@ -1,6 +1,6 @@
 /* The functions of the calls that are open during a walk. */
-#ifndef TOOLS_TRACE_OPEN_FUNCTIONS_H
-#define TOOLS_TRACE_OPEN_FUNCTIONS_H
+#ifndef TOOLS_TRACE_FUNCTIONS_OPEN_FUNCTIONS_H
+#define TOOLS_TRACE_FUNCTIONS_OPEN_FUNCTIONS_H
 
 #include "tools/base/array.h"
 #include "tools/trace/trace.h"
