@@ -20,7 +20,8 @@ enum attach_action { ATTACH_JOIN, ATTACH_LEAVE };
 struct attach_request {
     char kind[32]; /* handover_kind() */
     uint64_t action;
-    uint64_t token; /* Names this attach. */
+    uint64_t is_own_thread; /* `luge` has started the thread for this call. */
+    uint64_t token;         /* Names this attach. */
     /* Where libluge keeps the token until it has left. Forked children have it there too. */
     uint64_t token_address;
 };

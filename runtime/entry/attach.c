@@ -6,6 +6,7 @@
 #include "runtime/entry/hooks.h"
 #include "runtime/event/slow/open_calls.h"
 #include "runtime/event/slow/thread.h"
+#include "runtime/event/untraced.h"
 #include "runtime/os/memory.h"
 #include "runtime/os/notice.h"
 #include "runtime/session/control.h"
@@ -17,7 +18,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { OPEN_CALLS_MAX = 1 << 16 };
 
@@ -124,9 +124,26 @@ static int leave(void *pointer)
     return left;
 }
 
+/* As pthread_create(), for `luge`'s thread. The C library may be patched, and neither this call nor
+ * that thread is the program's. own_work() would block the signal that setuid() waits for. */
+EXPORT int luge_attach_thread_(pthread_t *thread, const pthread_attr_t *attributes,
+                               void *(*start)(void *), void *argument)
+{
+    bool was_muted = self.muted;
+    self.muted = true;
+    self.track = &no_track;
+    int error = pthread_create(&process.starting_thread, attributes, start, argument);
+    *thread = process.starting_thread;
+    self.muted = was_muted;
+    if (!was_muted)
+        track_show_current();
+    return error;
+}
+
 EXPORT int luge_attach_(struct attach_request *request)
 {
-    if (strncmp(request->kind, handover_kind(), sizeof request->kind) != 0)
+    process.starting_thread = 0;
+    if (!untraced_is_equal(request->kind, handover_kind(), sizeof request->kind))
         return -EPROTO;
     request->token_address = (uintptr_t)&token;
     notice_is_unexpected = true;
@@ -136,5 +153,6 @@ EXPORT int luge_attach_(struct attach_request *request)
     if (request->action == ATTACH_LEAVE)
         service_wait_for_end();
     notice_is_unexpected = false;
+    self.muted |= request->is_own_thread;
     return result;
 }

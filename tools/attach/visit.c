@@ -58,7 +58,8 @@ static enum visit_result run(void (*work)(const struct visit *), struct visit vi
 
 static int call_luge(uint64_t function, enum attach_action action, struct stay *stay)
 {
-    struct attach_request request = {.action = action, .token = stay->token};
+    struct attach_request request = {
+        .action = action, .is_own_thread = calls_have_own_thread(), .token = stay->token};
     strncpy(request.kind, handover_kind(), sizeof request.kind - 1);
     uint64_t address = calls_data(&request, sizeof request);
     int result =

@@ -30,6 +30,7 @@ from attaching import (
     wait_until,
 )
 from support import FULL, LUGE, NATIVE, PROGRAMS, ROOT, luge, run
+from traces import Trace
 
 SOURCE = PROGRAMS / "attached.c"
 FLAGS = ["-O2", "-D_GNU_SOURCE", "-pthread"]
@@ -95,6 +96,16 @@ def test_a_thread_that_is_stopped_within_luges_code_has_its_open_calls(each_kind
                 wait_for_work(app.pid, 1)
             stacks = luge("flame", "-f", "folded", "--only", "main", "--only", "serve").stdout
             assert {line.split()[0] for line in stacks.splitlines()} == {"main", "serve"}
+
+
+def test_luges_own_threads_and_calls_are_not_recorded(each_kind):
+    with running(each_kind, "tick", "compute") as app:
+        threads = set(map(int, os.listdir(f"/proc/{app.pid}/task")))
+        for _ in range(2):
+            attach_for_some_work(app.pid, "--patch", "libc")
+            trace = Trace("luge.xray", "--skip", "leaf", "--skip", "branch")
+            assert {tid for _, tid in trace.threads} == threads
+            assert not [name for name in trace.counts if "pthread_create" in name]
 
 
 def test_a_thread_that_only_waits_shows_where(program):

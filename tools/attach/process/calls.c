@@ -282,7 +282,11 @@ static void move_to_own_thread(void)
         target_refuse("it has threads, but not glibc's; start it under `luge record`");
     ptrace(PTRACE_SETOPTIONS, lent.thread.tid, NULL,
            (void *)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE));
-    int error = (int)CALL(pthread_create, lent.data, 0, target.symbols.sched_yield_at);
+    const struct target_symbols *symbols = &target.symbols;
+    int error = (int)call_and_watch(
+        symbols->luge_attach_thread__at ? symbols->luge_attach_thread__at
+                                        : symbols->pthread_create_at,
+        (const uint64_t[CALL_ARGUMENTS]){lent.data, 0, symbols->sched_yield_at}, NULL);
     target_read(lent.data, &handle, sizeof handle);
     give_back();
     if (error)

@@ -14,7 +14,8 @@
     X(__errno_location) X(__libc_dlopen_mode) X(close) X(dlerror) X(dlopen) X(dlsym) \
     X(gnu_get_libc_version) X(memfd_create) X(pthread_create) X(pthread_detach) X(sched_yield)
 /* clang-format on */
-#define OTHER_SYMBOLS(X) X(malloc) X(luge_attach_) X(luge_start) X(__sanitizer_set_report_path)
+#define OTHER_SYMBOLS(X) \
+    X(malloc) X(luge_attach_) X(luge_attach_thread_) X(luge_start) X(__sanitizer_set_report_path)
 
 struct target_symbols {
 #define SYMBOL_FIELD(name) uint64_t name##_at;
