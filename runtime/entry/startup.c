@@ -81,10 +81,10 @@ static int start_from_variable(void *options)
 static void read_environment(void)
 {
     const char *address = secure_getenv(POOL_VARIABLE), *options = secure_getenv("LUGE_OPTIONS");
-    bool has_options = options && *options;
+    bool has_options = options && *options, has_xray_flags = xray_is_configured();
     threads_start();
     notice_start();
-    if (!address && !has_options && !xray_is_configured()) {
+    if (!address && !has_options && !has_xray_flags) {
         loader_prepare_for_chroot();
         return;
     }
@@ -102,14 +102,24 @@ static void read_environment(void)
     }
     if (has_options && !process.sink && !*recorder_address)
         locked_call(start_from_variable, (void *)options);
-    xray_start_from_environment();
+    if (has_xray_flags)
+        xray_start_from_environment();
 }
+
+/* Of preload.c, which calls luge_preloaded_() afterwards. */
+__attribute__((weak, visibility("default"))) bool luge_is_preloading_(void);
 
 __attribute__((constructor(101))) static void start_once(void)
 {
     static _Atomic bool started;
-    if (environ && !atomic_exchange(&started, true))
+    if (environ && !(luge_is_preloading_ && luge_is_preloading_()) &&
+        !atomic_exchange(&started, true))
         read_environment();
+}
+
+EXPORT void luge_preloaded_(void)
+{
+    start_once();
 }
 
 /* The module at this address has been loaded, and its constructors are about to run. */

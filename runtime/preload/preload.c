@@ -34,7 +34,7 @@ __attribute__((weak)) void *__libc_dlsym(void *library, const char *name);
 extern ElfW(Dyn) own_dynamic_section[] __asm__("_DYNAMIC") __attribute__((visibility("hidden")));
 
 /* Written before main(), while there is one thread. */
-static bool tried;
+static bool tried, is_loading;
 static void (*tell_libluge)(void *address);
 
 static bool is_recent_glibc(void)
@@ -71,14 +71,23 @@ static void load_libluge(void)
         return;
     /* Global, for plugins that were built for LLVM's runtime and expect its symbols. */
     const int flags = RTLD_NOW | RTLD_GLOBAL;
-    if (__libc_dlopen_mode && !dlerror) {
-        void *library = __libc_dlopen_mode(path, flags);
-        tell_libluge = library ? __libc_dlsym(library, "luge_loaded_") : NULL;
-    } else {
-        void *library = dlopen(path, flags);
-        tell_libluge = library ? dlsym(library, "luge_loaded_") : NULL;
+    bool is_old = __libc_dlopen_mode && !dlerror;
+    void *(*find)(void *, const char *) = is_old ? __libc_dlsym : dlsym;
+    is_loading = true;
+    void *library = is_old ? __libc_dlopen_mode(path, flags) : dlopen(path, flags);
+    void (*start)(void) = library ? find(library, "luge_preloaded_") : NULL;
+    tell_libluge = library ? find(library, "luge_loaded_") : NULL;
+    is_loading = false;
+    if (!is_old)
         dlerror(); /* The program must not find our error. */
-    }
+    if (start)
+        start();
+}
+
+/* libluge does not start meanwhile, or it would record the calls above in a patched C library. */
+__attribute__((visibility("default"))) bool luge_is_preloading_(void)
+{
+    return is_loading;
 }
 
 /* The loader calls this, unless another library's _init() has led here first. */

@@ -181,6 +181,5 @@ static int start_from_flags(void *unused)
 
 void xray_start_from_environment(void)
 {
-    if (xray_is_configured())
-        own_work(start_from_flags, NULL);
+    own_work(start_from_flags, NULL);
 }

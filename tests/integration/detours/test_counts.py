@@ -80,3 +80,9 @@ def assert_counts_its_own_calls(target, seed, flags):
 def test_random_programs(target, turn):
     seed = FIRST_SEED + 2 * TARGETS.index(target) + turn
     assert_counts_its_own_calls(target, seed, flags_for(target, FLAG_SETS[seed % len(FLAG_SETS)]))
+
+
+def test_luges_own_start_is_not_among_the_calls_of_a_patched_c_library(native):
+    Path("empty.c").write_text("#include <unistd.h>\nint main(void) { _exit(0); }\n")
+    trace = plain(native, "empty.c").trace(options="patch=libc")
+    assert ["__libc_start_main" in call.name for call in trace.calls if not call.parent] == [True]
