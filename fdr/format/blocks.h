@@ -12,6 +12,7 @@ enum fdr_block_type {
     FDR_BLOCK_CLOCK = FDR_BLOCK_TYPE('C', 'L', 'C', 'K'),
     FDR_BLOCK_ANCHOR = FDR_BLOCK_TYPE('A', 'N', 'C', 'H'),
     FDR_BLOCK_NESTED = FDR_BLOCK_TYPE('N', 'E', 'S', 'T'),
+    FDR_BLOCK_NO_WAITS = FDR_BLOCK_TYPE('N', 'O', 'W', 'T'),
     FDR_BLOCK_OPTIONS = FDR_BLOCK_TYPE('O', 'P', 'T', 'S'),
     FDR_BLOCK_RUN = FDR_BLOCK_TYPE('R', 'U', 'N', ' '),
     FDR_BLOCK_PROCESS = FDR_BLOCK_TYPE('P', 'R', 'O', 'C'),

@@ -58,9 +58,10 @@ struct pool_segment {
     uint32_t depth;
     uint32_t listed;
     uint32_t cpu;
-    uint32_t paused : 1;    /* No other follows it, until `progress` is set to 0. */
-    uint32_t is_nested : 7; /* Its process is in another pid namespace than the recorder. */
-    uint32_t naming : 24;   /* Says what its ids mean; see naming.h. */
+    uint32_t paused : 1;      /* No other follows it, until `progress` is set to 0. */
+    uint32_t is_nested : 1;   /* Its process is in another pid namespace than the recorder. */
+    uint32_t lacks_waits : 6; /* Its thread may not ask the kernel for them. */
+    uint32_t naming : 24;     /* Says what its ids mean; see naming.h. */
     struct fdr_thread thread;
     uint32_t open_ids[];
 };

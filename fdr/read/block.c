@@ -14,6 +14,7 @@ static const struct shape {
     {FDR_BLOCK_CLOCK, sizeof(struct fdr_clock_block), false, true},
     {FDR_BLOCK_ANCHOR, sizeof(struct fdr_clock_block), false, false},
     {FDR_BLOCK_NESTED, sizeof(uint32_t), false, false},
+    {FDR_BLOCK_NO_WAITS, sizeof(uint32_t), false, false},
     {FDR_BLOCK_OPTIONS, sizeof(struct fdr_options_block), true, true},
     {FDR_BLOCK_RUN, 0, true, true},
     {FDR_BLOCK_PROCESS, sizeof(struct fdr_process_block), true, false},

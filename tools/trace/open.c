@@ -264,7 +264,7 @@ static bool is_for_all_parts(const struct fdr_block *block)
         return ((const struct fdr_process_block *)block->payload)->image < POOL_NAMING_LIMIT;
     return block->type != FDR_BLOCK_CLOCK && block->type != FDR_BLOCK_ANCHOR &&
            block->type != FDR_BLOCK_THREAD && block->type != FDR_BLOCK_NESTED &&
-           block->type != FDR_BLOCK_SUMMARY;
+           block->type != FDR_BLOCK_NO_WAITS && block->type != FDR_BLOCK_SUMMARY;
 }
 
 static void inherit_blocks(struct fdr_log *next, struct fdr_log *earlier)

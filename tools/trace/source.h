@@ -10,6 +10,7 @@
 #include "fdr/read/log.h"
 #include "tools/base/table.h"
 #include "tools/trace/calls/edge_store.h"
+#include "tools/trace/functions/catalog.h"
 #include "tools/trace/trace.h"
 
 /* Turns ticks into a log's own time, which has the trace's unit but not its origin. */
@@ -233,7 +234,9 @@ static inline void done_with_edges(const struct slice *slice)
 
 static inline bool thread_has_waits(const struct log_thread *thread)
 {
-    return thread->log->has_waits && fdr_track_kind(thread->id.tid) != FDR_TRACK_LANE;
+    return thread->log->has_waits &&
+           !table_get(&thread->log->catalog->without_waits, thread->id.image) &&
+           fdr_track_kind(thread->id.tid) != FDR_TRACK_LANE;
 }
 
 static inline uint64_t function_key(uint32_t image, uint32_t id)

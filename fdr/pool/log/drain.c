@@ -82,7 +82,7 @@ static bool commit(struct drain *drain, struct write_position before)
         return true;
     fdr_write_roll_back(writer, before);
     /* What the log says of processes and threads may have gone with it. */
-    scratch_free(&drain->out.namings);
+    scratch_free(&drain->out.processes);
     if (!drain->stopped_by)
         stop_growing(drain, error);
     return false;

@@ -11,14 +11,14 @@
 void pool_writer_start(struct pool_writer *out, int fd, struct fdr_clock clock)
 {
     out->newest_block = out->anchor_count = 0;
-    out->namings = (struct scratch){0};
+    out->processes = (struct scratch){0};
     out->xray_ids = (struct xray_ids){0};
     fdr_write_start(&out->writer, fd, clock);
 }
 
 void pool_writer_free(struct pool_writer *out)
 {
-    scratch_free(&out->namings);
+    scratch_free(&out->processes);
     scratch_free(&out->xray_ids.records);
 }
 
@@ -55,6 +55,11 @@ void write_new_blocks(struct pool_writer *out, const struct pool *pool)
     out->newest_block = newest;
 }
 
+struct written_process {
+    uint32_t naming : 31;
+    uint32_t lacks_waits : 1;
+};
+
 /* A process's later namings have the higher numbers, and include its earlier ones. */
 void write_process(struct pool_writer *out, const struct pool_segment *segment)
 {
@@ -62,12 +67,15 @@ void write_process(struct pool_writer *out, const struct pool_segment *segment)
     if (block.image < POOL_NAMING_LIMIT)
         return;
     size_t index = block.image - POOL_NAMING_LIMIT;
-    if (scratch_reserve(&out->namings, (index + 1) * sizeof(uint32_t))) {
-        uint32_t *written = (uint32_t *)out->namings.bytes + index;
-        if (*written >= block.forked_from)
-            return;
-        *written = block.forked_from;
-    }
+    struct written_process none = {0}, *written = &none;
+    if (scratch_reserve(&out->processes, (index + 1) * sizeof *written))
+        written = (struct written_process *)out->processes.bytes + index;
+    if (segment->lacks_waits && !written->lacks_waits)
+        fdr_write_block(&out->writer, FDR_BLOCK_NO_WAITS, &block.image, sizeof block.image);
+    written->lacks_waits |= segment->lacks_waits;
+    if (written->naming >= block.forked_from)
+        return;
+    written->naming = block.forked_from;
     fdr_write_block(&out->writer, FDR_BLOCK_PROCESS, &block, sizeof block);
     if (segment->is_nested)
         fdr_write_block(&out->writer, FDR_BLOCK_NESTED, &block.image, sizeof block.image);

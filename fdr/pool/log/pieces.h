@@ -7,9 +7,9 @@
 #include "fdr/pool/walk.h"
 
 struct pool_writer {
-    uint64_t newest_block;  /* Of the pool's that are in the log. */
-    uint32_t anchor_count;  /* Likewise. */
-    struct scratch namings; /* By image: the one that the log gives it so far. */
+    uint64_t newest_block;    /* Of the pool's that are in the log. */
+    uint32_t anchor_count;    /* Likewise. */
+    struct scratch processes; /* By image: what the log says of it so far. */
     struct xray_ids xray_ids;
     struct fdr_writer writer;
 };

@@ -209,6 +209,7 @@ static bool open_segment(struct track *track, uint32_t size)
         .listed = listed,
         .cpu = read_cpu(track),
         .is_nested = sink->pid_space != SPACE_HOME && sink->pid_space != SPACE_UNKNOWN,
+        .lacks_waits = self.usage.is_refused,
         .naming = sink->naming_image,
         .thread = track->identity,
     };

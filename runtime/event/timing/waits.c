@@ -99,8 +99,10 @@ static bool measure(struct track *track, struct thread_usage *usage, uint64_t la
     *waits = (struct waits){0};
     usage->epoch = sink->epoch;
     usage->ticks = now;
-    if (!limits->measures_waits || usage->is_refused || PEEK(process.may_be_filtered))
+    if (!limits->measures_waits || usage->is_refused)
         return true;
+    if ((usage->is_refused = PEEK(process.may_be_filtered)))
+        return false;
 
     uint64_t cpu_ns;
     bool has_time = ask_for_time(&cpu_ns);

@@ -21,7 +21,7 @@ static inline uint64_t track_last_ticks(struct track *track)
 HIDDEN uint64_t waits_deadline(const struct track *track, uint64_t last);
 
 /* Asks the kernel. `usage` is a copy of the thread's, to be stored once the notes are committed.
- * False if the kernel refuses. */
+ * False, once, if the kernel refuses or a filter may. */
 HIDDEN bool waits_measure(struct track *track, struct thread_usage *usage, uint64_t last,
                           uint64_t now, struct waits *waits);
 

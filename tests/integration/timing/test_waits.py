@@ -82,6 +82,7 @@ def test_waits_can_be_left_out(build, native):
 def test_a_filter_that_would_kill_for_measuring_is_heeded(build, native):
     trace = build(native, SOURCE).trace("sets_a_filter")
     assert trace.paths == {"nap": 2} and "seccomp" in trace.warnings
+    assert rows()["nap"]["cpu_ns"] is None
 
 
 def test_llvm_xray_reads_a_log_with_waits(build, native, llvm_xray):

@@ -76,6 +76,9 @@ void catalog_read(struct catalog *catalog, const struct fdr_log *file)
             table_set(&catalog->processes, process->image, i + 1);
             ARRAY_ADD(images, image_count) = process->image;
             break;
+        case FDR_BLOCK_NO_WAITS:
+            table_set(&catalog->without_waits, *(const uint32_t *)payload, 1);
+            break;
         case FDR_BLOCK_THREAD:
             table_set(&catalog->threads, ((const struct fdr_thread_block *)payload)->serial, i + 1);
             break;
@@ -108,6 +111,7 @@ void catalog_free(struct catalog *catalog)
     table_free(&catalog->scopes);
     table_free(&catalog->names);
     table_free(&catalog->process_names);
+    table_free(&catalog->without_waits);
     table_free(&catalog->ids_from);
     free(catalog->loads);
 }

@@ -12,6 +12,7 @@ struct catalog {
     struct table processes, process_names, threads, scopes, names;
     struct fdr_load_block *loads; /* By image, then by first id. */
     size_t load_count;
+    struct table without_waits; /* Images. */
     struct table ids_from; /* From an image that names no ids to the ancestor whose ids it uses. */
 };
 

@@ -40,7 +40,7 @@ int gap_expect_filter(void *unused)
     (void)unused;
     struct sink *sink = sink_hold();
     if (sink && sink->limits.measures_waits && !atomic_exchange(&process.may_be_filtered, true))
-        warning("%s sets a seccomp filter, so from then on its waits count as running",
+        warning("%s sets a seccomp filter, so its waits are unknown",
                 program_invocation_short_name);
     sink_drop(sink);
     return 0;
@@ -73,8 +73,11 @@ void gap_write(struct track *track, struct gap *gap, uint64_t until)
 static struct waits measure(struct track *track, uint64_t last, uint64_t now)
 {
     struct waits waits;
-    if (!waits_measure(track, &self.usage, last, now, &waits))
-        warning("waits count as running, since a filter refuses getrusage() or a thread's clock");
+    if (waits_measure(track, &self.usage, last, now, &waits))
+        return waits;
+    track->segment->lacks_waits = true;
+    if (!process.may_be_filtered)
+        warning("waits are unknown, since a filter refuses getrusage() or a thread's clock");
     return waits;
 }
 
