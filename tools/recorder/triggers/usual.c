@@ -110,9 +110,9 @@ static void text_sample(struct text *payload, struct sample *sample)
     call_tree_free(&tree);
 }
 
-/* Returns how many calls it has found. */
+/* Returns how many calls it has found. `lacks_records` says that the ring ended the search. */
 static size_t text_from_ring(struct text *payload, const struct pool *pool,
-                             const struct fdr_trigger_block *slow)
+                             const struct fdr_trigger_block *slow, bool *lacks_records)
 {
     uint64_t *seals = NULL; /* When each chunk before the slow call was sealed. */
     size_t seal_count = 0, count = 0;
@@ -132,7 +132,8 @@ static size_t text_from_ring(struct text *payload, const struct pool *pool,
             break;
         take_snapshot(&sample, &snapshot, slow);
         bool is_sound = pool_snapshot_free(pool, &snapshot);
-        is_done = !older || bytes >= MOST_BYTES || sample.length_count >= CALLS_WANTED;
+        *lacks_records = bytes < MOST_BYTES && sample.length_count < CALLS_WANTED;
+        is_done = !older || !*lacks_records;
         if (is_done && is_sound && (count = sample.length_count))
             text_sample(payload, &sample);
         free(sample.calls);
@@ -157,7 +158,8 @@ struct bytes usual_block(const struct pool *pool, const struct fdr_trigger_block
     if (is_same && clock_ns(CLOCK_MONOTONIC) < kept->next_search_ns)
         return (struct bytes){kept->payload.start, kept->payload.size};
     uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    fresh.count = text_from_ring(&fresh.payload, pool, slow);
+    bool lacks_records = true;
+    fresh.count = text_from_ring(&fresh.payload, pool, slow, &lacks_records);
     if (is_same && fresh.count < MIN(kept->count, CALLS_WANTED)) {
         text_free(&fresh.payload);
     } else {
@@ -165,6 +167,6 @@ struct bytes usual_block(const struct pool *pool, const struct fdr_trigger_block
         *kept = fresh;
     }
     uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
-    kept->next_search_ns = clock_ns(CLOCK_MONOTONIC) + REST_FACTOR * cost;
+    kept->next_search_ns = lacks_records ? 0 : clock_ns(CLOCK_MONOTONIC) + REST_FACTOR * cost;
     return (struct bytes){kept->payload.start, kept->payload.size};
 }
