@@ -115,7 +115,9 @@ INLINE void record_jump(uint32_t id, uintptr_t frame, uint32_t target, uint64_t 
             step_skip_clock(&step);
         } else {
             step_read_clock(&step);
-            step_begin_run(&step);
+            /* Otherwise the next try has to read the clock too. */
+            if (LIKELY(step_fits(&step, JUMP_ROOM)))
+                step_begin_run(&step);
         }
         done = push_target(&step, target, argument, 0);
     }

@@ -1,6 +1,7 @@
 """`fast` leaves the clock unread for hot, short functions, and all else stays exact."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -47,6 +48,13 @@ def test_counts_and_nesting_stay_exact(build, port):
     assert not found["round_of_calls"]["estimated_calls"]
     # Under an emulator, a call may never be short enough.
     assert found["leaf"]["estimated_calls"] or port.emulated
+
+
+def test_the_clock_is_read_every_few_dozen_events(program):
+    program.run("rounds", 200, how="record", options="fast=1")
+    records = luge("convert", "-f", "yaml", LOG).stdout
+    readings = Counter(re.findall(r"thread: (\d+).*tsc: (\d+)", records))
+    assert 30 < max(readings.values()) <= 80
 
 
 def test_signals_lose_and_repeat_nothing(program):
