@@ -156,6 +156,12 @@ void decoder_read(struct decoder *decoder, struct bytes code, uint64_t address,
     arch->complete(shape, bytes, instruction);
 }
 
+enum use decoder_use(struct decoder *decoder, struct bytes code, struct result_register wanted)
+{
+    const cs_insn *found = ask_capstone(decoder, code, 0);
+    return found ? decoder->arch->use(found, wanted) : USE_OTHER;
+}
+
 size_t decoder_print(struct decoder *decoder, struct bytes code, uint64_t address, struct text *out)
 {
     const cs_insn *found = code.size ? ask_capstone(decoder, code, address) : NULL;

@@ -19,6 +19,9 @@ unsigned decoder_version(void);
 void decoder_read(struct decoder *decoder, struct bytes code, uint64_t address,
                   struct instruction *instruction);
 
+/* Not for a call. Slower, as capstone is asked each time. */
+enum use decoder_use(struct decoder *decoder, struct bytes code, struct result_register wanted);
+
 /* Appends the instruction's text and returns its size, or 0 if there is none. */
 size_t decoder_print(struct decoder *decoder, struct bytes code, uint64_t address,
                      struct text *out);

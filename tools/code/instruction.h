@@ -60,6 +60,19 @@ struct instruction {
     uint8_t base;   /* Of its memory operand. */
 };
 
+/* A register that may hold a function's result or its address, numbered as instructions do. */
+struct result_register {
+    bool is_vector;
+    uint8_t number;
+};
+
+/* What an instruction does with the value in one. */
+enum use {
+    USE_NONE,
+    USE_READ,
+    USE_OTHER, /* It overwrites it, or would work as well with any other value. */
+};
+
 static inline uint64_t instruction_end(const struct instruction *instruction)
 {
     return instruction->address + instruction->size;

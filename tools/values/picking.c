@@ -20,6 +20,8 @@ static void pick_function(struct picking *picking, const struct symbol_table *ta
                           const GElf_Sym *symbol, const char *name)
 {
     struct picked function = {.address = symbol->st_value};
+    if (picking->value_count && GELF_ST_BIND(symbol->st_info) != STB_LOCAL)
+        table_set(&picking->globals, symbol->st_value, 1);
     for (size_t i = 0; i < picking->value_count; i++)
         function.matches |= (uint64_t)glob_set_match(table->sets[i], name) << i;
     if (picking->takes_libcalls && table->header.sh_type == SHT_DYNSYM)
@@ -118,4 +120,5 @@ void picking_free(struct picking *picking)
         free(picking->variables[--picking->variable_count].name);
     free(picking->functions);
     free(picking->variables);
+    table_free(&picking->globals);
 }

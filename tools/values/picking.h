@@ -2,6 +2,7 @@
 #ifndef TOOLS_VALUES_PICKING_H
 #define TOOLS_VALUES_PICKING_H
 
+#include "tools/base/table.h"
 #include "tools/values/expression.h"
 #include "tools/values/libcalls.h"
 
@@ -21,6 +22,7 @@ struct picking {
     bool takes_libcalls, takes_variables;
     struct picked *functions, *variables;
     size_t function_count, variable_count;
+    struct table globals; /* Under `args`: the addresses of all functions with a global symbol. */
 };
 
 /* Adds from the file, or from one of its debug files. */

@@ -7,6 +7,7 @@
 #include "tools/base/table.h"
 #include "tools/names/debug_file.h"
 #include "tools/names/demangle.h"
+#include "tools/values/dwarf/functions.h"
 #include "tools/values/fields.h"
 #include "tools/values/picking.h"
 
@@ -22,6 +23,7 @@ enum { LANDING_PAD_MAX = 8 };
 struct work {
     const struct convention *convention;
     struct picking picking;
+    struct changes changes;
     struct table bodies;  /* From a function's address to the size of its start and entry sled. */
     Dwarf_Die *dies;      /* For each picked function; zeros if DWARF lacks it. */
     struct table by_name; /* From the hash of a picked function's name to its number, from 1. */
@@ -53,8 +55,9 @@ static void note_function_by_name(struct work *work, Dwarf_Die *die)
 }
 
 /* A function's first range begins at its entry. Its cold part has a symbol, too. */
-static void note_function(struct work *work, Dwarf_Die *die)
+static void note_function(void *context, Dwarf_Die *die)
 {
+    struct work *work = context;
     Dwarf_Addr base, start, end;
     if (dwarf_ranges(die, 0, &base, &start, &end) <= 0) {
         note_function_by_name(work, die);
@@ -66,36 +69,15 @@ static void note_function(struct work *work, Dwarf_Die *die)
         work->dies[at] = *die;
 }
 
-static bool has_picked_function(const struct picking *picking, Dwarf_Die *unit)
+/* Under link-time optimisation, the units that describe the sources have no code. */
+static bool may_have_picked_function(void *context, Dwarf_Die *unit)
 {
+    const struct picking *picking = &((struct work *)context)->picking;
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;)
         if (first_from(picking, start) < first_from(picking, end))
             return true;
-    return false;
-}
-
-static void note_functions(struct work *work, Dwarf_Die parent, unsigned depth)
-{
-    FOR_EACH_CHILD(child, &parent)
-    {
-        int tag = die_tag(child);
-        if (tag == DW_TAG_subprogram)
-            note_function(work, &child);
-        if (depth < 2 * TYPE_DEPTH_MAX && (tag == DW_TAG_subprogram || tag == DW_TAG_namespace ||
-                                           tag == DW_TAG_lexical_block || type_is_struct(child)))
-            note_functions(work, child, depth + 1);
-    }
-}
-
-static void find_functions(struct work *work, Dwarf *dwarf)
-{
-    Dwarf_CU *unit = NULL;
-    Dwarf_Die top, split;
-    /* Under link-time optimisation, the units that describe the sources have no code. */
-    for (uint8_t kind; !dwarf_get_units(dwarf, unit, &unit, NULL, &kind, &top, &split);)
-        if (!die_has_code(top) || has_picked_function(&work->picking, &top))
-            note_functions(work, kind == DW_UT_skeleton && split.addr ? split : top, 0);
+    return !die_has_code(*unit);
 }
 
 static void add_value(struct draft *draft, const struct signature *signature,
@@ -136,7 +118,8 @@ static void add_recipe(struct work *work, const struct picked *function, Dwarf_D
         signature_read(
             &signature, die,
             (struct entry){function->address,
-                           function->address + table_get(&work->bodies, function->address)});
+                           function->address + table_get(&work->bodies, function->address)},
+            &work->changes);
     for (size_t i = 0; i < work->picking.value_count; i++) {
         const struct args_value *value = &work->picking.values[i];
         struct text why = {0};
@@ -182,13 +165,16 @@ static void add_recipes(struct work *work, Elf *elf)
     }
     Dwarf *dwarf = elf && needs_dwarf ? open_dwarf(elf) : NULL;
     work->dies = array_new(picking->function_count, sizeof *work->dies);
+    work->changes.dwarf = dwarf;
     types_come_from(dwarf);
     if (dwarf)
-        find_functions(work, dwarf);
+        functions_walk(dwarf,
+                       &(struct function_walk){may_have_picked_function, note_function, work});
     for (size_t i = 0; i < picking->function_count; i++)
         if (!strstr(picking->functions[i].name, ".cold"))
             add_recipe(work, &picking->functions[i], work->dies[i]);
     types_come_from(NULL);
+    changes_free(&work->changes);
     dwarf_end(dwarf);
     free(work->dies);
     work->is_done = true;
@@ -251,6 +237,7 @@ static void make(const struct recipes_request *request, struct work *work)
     struct module module = {request->path, build_id, (uint32_t)MAX(build_id_size, 0), false};
     work->convention =
         header && header->e_machine == EM_AARCH64 ? &convention_aarch64 : &convention_x86_64;
+    work->changes = (struct changes){.elf = elf, .globals = &work->picking.globals};
     work->picking.takes_variables = request->libcalls;
     work->picking.takes_libcalls = request->libcalls && is_c_library(request->path);
     picking_add(&work->picking, elf);

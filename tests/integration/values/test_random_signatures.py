@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from scenarios import LOG
-from support import FULL
+from support import FULL, PROGRAMS
 from traces import Trace
 from valuing import UNKNOWN, values_of
 
@@ -25,7 +25,10 @@ COLORS = ["RED", "GREEN", "BLUE"]
 PRELUDE = """
 enum color { RED = -1, GREEN, BLUE = 70000 };
 #define USE(value) __asm__ volatile("" : : "m"(value) : "memory")
+#define CLOBBER() __asm__ volatile("" : : "r"(0x5a5a5aL) : "memory")
 """
+# Code that names the result's register, and does not read the result.
+IGNORING = ["", "sink = 0;", "real = 0;", "real = sink;", "sink = sink > 3;", "sink /= sink | 1;"]
 
 
 @dataclass
@@ -69,9 +72,9 @@ def make_value(rng, structs, may_pack):
     return Value(name, "{" + ", ".join(member.source for member in members) + "}", expected)
 
 
-def make_program(target, seed, is_open=False):
+def make_program(target, seed, is_open=False, storage=""):
     """Its source, and the values that each function should show. If it `is_open` to the optimiser,
-    its functions are static, and some of their parameters are constant or unused."""
+    some of its functions' parameters are constant or unused."""
     rng = random.Random(f"{target}{seed}")
     # On AArch64 a packed member may lie in two registers, and is then unknown.
     may_pack = target.cpu == "x86_64"
@@ -85,7 +88,7 @@ def make_program(target, seed, is_open=False):
             functions.append(f"{value.type} {name}_{p} = {value.source};")
         uses = [f"USE({p});" for p in values if not is_open or rng.random() < 0.7]
         functions.append(
-            f"{'static ' * is_open}__attribute__((noinline)) {result.type} {name}({listed}) "
+            f"{storage} __attribute__((noinline)) {result.type} {name}({listed}) "
             f"{{ {' '.join(uses)} USE({name}_r); return {name}_r; }}"
         )
         passed = [
@@ -101,13 +104,58 @@ def make_program(target, seed, is_open=False):
     return "\n".join([PRELUDE, *structs, *functions, "int main(void) {", *calls, "}"]), expected
 
 
+def make_results(seed, storage):
+    """As make_program(), for results that callers use, use in part, pass on or ignore, and that
+    may be constant. Also returns the functions whose result is a scalar that is plainly used."""
+    rng = random.Random(seed)
+    structs, functions, calls, expected, used = [], [], [], {}, []
+    for number in range(3 * FUNCTIONS):
+        name, result = f"f{number}", make_value(rng, structs, False)
+        head = f"{storage} __attribute__((noinline)) {result.type}"
+        is_constant = rng.random() < 0.2
+        value = f"({result.type}){result.source}" if is_constant else f"{name}_r"
+        functions.append(f"{result.type} {name}_r = {result.source};")
+        functions.append(f"{head} {name}(void) {{ USE({name}_r); CLOBBER(); return {value}; }}")
+        expected[name] = {"retval" + path: shown for path, shown in result.expected.items()}
+        call = f"{name}()"
+        for way in range(rng.choice([0, 0, 1, 2])):
+            after = rng.choice(["", "sink = 1;"])
+            body = f"{result.type} r = {call}; {after} return r;"
+            functions.append(f"{head} pass{way}_{name}(void) {{ CLOBBER(); {body} }}")
+            call = f"pass{way}_{name}()"
+        path = rng.choice(list(result.expected))
+        if rng.random() < 0.4:
+            calls.append(f"{call}; {rng.choice(IGNORING)}")
+        elif rng.random() < 0.5:
+            calls.append(f"{name}_r{path} = {call}{path};")
+            if not path and not is_constant and result.expected[""] != UNKNOWN:
+                used.append(name)
+        else:
+            calls.append(f"if ({call}{path}) sink = {number};")
+    variables = "volatile long sink; volatile double real;"
+    lines = [PRELUDE, variables, *structs, *functions, "int main(void) {", *calls, "}"]
+    return "\n".join(lines), expected, used
+
+
 def record(target, source, *flags):
     """The values of each function, by its name without a clone's suffix."""
     Path("random.c").write_text(source)
     program = target.build(Path("random.c").resolve(), "-g", *flags)
     target.record(program, flags=["--args=f[0-9]*"])
-    calls = [call for call in Trace(LOG).calls if call.name != "main"]
+    calls = [call for call in Trace(LOG).calls if call.name.startswith("f")]
     return {call.name.split(".")[0]: values_of(call) for call in calls}
+
+
+def storage_at(level):
+    """What lets the optimiser see all calls."""
+    return "" if level == "-flto" else "static"
+
+
+def count_true_values(found, expected):
+    """Fails if any other is not unknown."""
+    known = [(f, key) for f in found for key, value in found[f].items() if value != UNKNOWN]
+    assert [(f, key, found[f][key]) for f, key in known if found[f][key] != expected[f][key]] == []
+    return len(known)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"] if FULL else ["-O2"])
@@ -121,10 +169,31 @@ def test_values_are_those_that_were_passed(target, level):
         assert values == expected[name], name
 
 
-def test_after_the_optimiser_a_value_is_true_or_unknown(target):
-    source, expected = make_program(target, "open", is_open=True)
-    found = record(target, source)
+@pytest.mark.parametrize("level", ["-O2", "-O3", "-flto"] if FULL else ["-O2"])
+def test_after_the_optimiser_a_value_is_true_or_unknown(target, level):
+    source, expected = make_program(target, level, is_open=True, storage=storage_at(level))
+    found = record(target, source, level)
     assert found.keys() == expected.keys()
-    known = [(f, key) for f in found for key, value in found[f].items() if value != UNKNOWN]
-    assert [(f, key, found[f][key]) for f, key in known if found[f][key] != expected[f][key]] == []
-    assert len(known) >= 10
+    assert count_true_values(found, expected) >= 10
+
+
+@pytest.mark.parametrize("level", ["-O1", "-O3", "-Os", "-flto"] if FULL else ["-O3"])
+def test_a_result_that_the_optimiser_dropped_is_unknown(target, level):
+    source, expected, used = make_results(f"{target}{level}", storage_at(level))
+    found = record(target, source, level)
+    assert count_true_values(found, expected) >= len(used) >= 5
+    assert [name for name in used if found[name] != expected[name]] == []
+
+
+def test_a_changed_call_gives_no_wrong_value(target):
+    def large(name):
+        return {f"{name}.first": 1, f"{name}.second": 2, f"{name}.third": 3}
+
+    expected = {
+        "f0": {"text": "text"},
+        "f1": {"number": 1, **large("retval")},
+        "f2": {"constant": 7, **dict.fromkeys("abcdefgh", 1), **large("last")},
+    }
+    found = record(target, (PROGRAMS / "values/changed_calls.c").read_text(), "-O3")
+    assert found.keys() == expected.keys()
+    assert count_true_values(found, expected)

@@ -5,6 +5,7 @@
 #include "tools/code/decoder.h"
 
 #include <capstone.h>
+#include <fnmatch.h>
 
 /* All the instructions that start with the same `key_size` bytes. They differ only in the numbers
  * that follow, so capstone is asked once for each shape. */
@@ -29,9 +30,21 @@ struct decoder_arch {
     /* Adds what the shape leaves open to an instruction that has its address. */
     void (*complete)(const struct shape *shape, const uint8_t *code,
                      struct instruction *instruction);
+
+    /* Capstone 4 is often wrong about which operands are read, so these go by the mnemonic. */
+    enum use (*use)(const cs_insn *found, struct result_register wanted);
 };
 
 extern const struct decoder_arch decoder_arch_x86_64, decoder_arch_aarch64;
+
+enum use use_on_x86_64(const cs_insn *found, struct result_register wanted);
+enum use use_on_aarch64(const cs_insn *found, struct result_register wanted);
+
+/* `pattern` is a glob, with `@(A|B)` for a choice. */
+static inline bool mnemonic_is(const cs_insn *found, const char *pattern)
+{
+    return !fnmatch(pattern, found->mnemonic, FNM_EXTMATCH);
+}
 
 static inline bool is_in_group(const cs_insn *found, uint8_t group)
 {

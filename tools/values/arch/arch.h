@@ -21,6 +21,8 @@ struct shape {
 struct passing {
     unsigned integers, vectors;
     uint64_t stack;
+    uint8_t
+        result_address; /* The register with that of a result in memory, if it is no parameter. */
 };
 
 struct convention {

@@ -187,6 +187,7 @@ struct traits {
     bool is_from_gcc; /* Which gives a function a new name whenever it changes how it is called. */
     bool has_prologue_only; /* Its locations hold only once the prologue has run. */
     bool keeps_parameters, keeps_result;
+    bool is_optimised;  /* Of rustc's code, this is not known. */
     bool hides_changes; /* Optimised by a clang before 15, which does not mark what it changes. */
 };
 
@@ -201,9 +202,10 @@ static struct traits find_traits(Dwarf_Die function, const char *symbol)
     traits.has_prologue_only = traits.is_from_gcc && strstr(producer, " -g") &&
                                !strstr(producer, " -O") && !strstr(producer, " -flto");
     const char *clang = strstr(producer, CLANG_VERSION);
+    traits.is_optimised =
+        die_flag(function, DW_AT_call_all_calls) || die_flag(function, DW_AT_GNU_all_call_sites);
     traits.hides_changes =
-        clang && strtol(clang + strlen(CLANG_VERSION), NULL, 10) < 15 &&
-        (die_flag(function, DW_AT_call_all_calls) || die_flag(function, DW_AT_GNU_all_call_sites));
+        traits.is_optimised && clang && strtol(clang + strlen(CLANG_VERSION), NULL, 10) < 15;
     traits.keeps_result =
         die_number(function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal &&
         !strstr(symbol, ".isra") && !strstr(symbol, ".part");
@@ -219,7 +221,18 @@ static bool disagree(const struct place *a, const struct place *b)
            !right.addend && left.number != right.number;
 }
 
-void signature_read(struct signature *signature, Dwarf_Die function, struct entry entry)
+/* By a constant; or, for an address, by what it leads to, unless DWARF shows it at the entry. */
+static bool may_be_replaced(const struct parameter *parameter, const struct place *usual,
+                            struct traits traits)
+{
+    bool is_address = type_is_pointer(parameter->type) ||
+                      (usual->pieces->is_in_memory && type_is_struct(parameter->type));
+    return parameter->place.pieces->fetch.source == FETCH_CONSTANT ||
+           (traits.is_optimised && is_address && !parameter->place.piece_count);
+}
+
+void signature_read(struct signature *signature, Dwarf_Die function, struct entry entry,
+                    struct changes *changes)
 {
     struct traits traits = find_traits(function, signature->symbol);
     size_t count;
@@ -232,7 +245,9 @@ void signature_read(struct signature *signature, Dwarf_Die function, struct entr
     bool can_follow = give_back(signature, &passing, traits.is_rust);
     bool is_usual = traits.keeps_parameters;
     /* LLVM may drop a parameter of a function that no other file calls, and not always says so. */
-    bool may_be_changed = !traits.is_from_gcc && !die_flag(function, DW_AT_external);
+    bool may_be_changed = !traits.is_from_gcc && changes_are_possible(changes, function);
+    if (may_be_changed && passing.result_address)
+        is_usual &= changes_keep_result_address(changes, function, passing.result_address);
     for (size_t i = 0; i < count; i++) {
         struct parameter *parameter = &signature->parameters[i];
         *parameter = (struct parameter){.name = die_name(dies[i]), .type = type_of(dies[i])};
@@ -240,11 +255,14 @@ void signature_read(struct signature *signature, Dwarf_Die function, struct entr
             parameter->place = location_at_entry(signature->convention, function, dies[i], entry);
         can_follow =
             can_follow && pass(signature, &passing, parameter->type, traits.is_rust, &usual[i]);
+        /* GCC names the register that it will load such an address to, as if it were there. */
+        if (traits.is_from_gcc && place_address(&usual[i]).loads)
+            parameter->place = (struct place){0};
         /* Callers need not pass what is never used. */
         bool is_removed = !dwarf_hasattr(&dies[i], DW_AT_location) &&
                           (die_has_code(function) || !traits.is_from_gcc);
-        bool is_constant = parameter->place.pieces->fetch.source == FETCH_CONSTANT;
-        if (((is_removed || is_constant) && may_be_changed && type_size(parameter->type)) ||
+        if ((may_be_changed && type_size(parameter->type) &&
+             (is_removed || may_be_replaced(parameter, &usual[i], traits))) ||
             ((may_be_changed || traits.is_from_gcc) && disagree(&parameter->place, &usual[i])))
             is_usual = false;
         if (is_removed || (may_be_changed && traits.hides_changes))
@@ -253,7 +271,10 @@ void signature_read(struct signature *signature, Dwarf_Die function, struct entr
     for (size_t i = 0; is_usual && i < count; i++)
         if (usual[i].piece_count)
             signature->parameters[i].place = usual[i];
-    if (!traits.keeps_result || (may_be_changed && traits.keeps_parameters && !is_usual))
+    if (may_be_changed)
+        traits.keeps_result = changes_keep_result(changes, function, &signature->result.place,
+                                                  traits.hides_changes || !is_usual);
+    if (!traits.keeps_result)
         signature->result.place = (struct place){0};
     free(usual);
     free(dies);

@@ -4,6 +4,7 @@
 #ifndef TOOLS_VALUES_DWARF_SIGNATURE_H
 #define TOOLS_VALUES_DWARF_SIGNATURE_H
 
+#include "tools/values/dwarf/changes.h"
 #include "tools/values/dwarf/location.h"
 
 struct parameter {
@@ -22,7 +23,8 @@ struct signature {
 };
 
 /* Fills in the rest. */
-void signature_read(struct signature *signature, Dwarf_Die function, struct entry entry);
+void signature_read(struct signature *signature, Dwarf_Die function, struct entry entry,
+                    struct changes *changes);
 
 /* Without types: the place of parameter `number`, from 1, if all are integers, or all floats. 0 is
  * the result. */

@@ -216,5 +216,5 @@ static void complete(const struct shape *shape, const uint8_t *code,
                               : instruction->address + distance;
 }
 
-const struct decoder_arch decoder_arch_aarch64 = {CS_ARCH_ARM64, CS_MODE_ARM, WORD,
-                                                  key_of,        describe,    complete};
+const struct decoder_arch decoder_arch_aarch64 = {CS_ARCH_ARM64, CS_MODE_ARM, WORD,          key_of,
+                                                  describe,      complete,    use_on_aarch64};

@@ -216,5 +216,5 @@ static void complete(const struct shape *shape, const uint8_t *code,
         instruction->traits |= USES_RED_ZONE;
 }
 
-const struct decoder_arch decoder_arch_x86_64 = {CS_ARCH_X86, CS_MODE_64, 1,
-                                                 NULL,        describe,   complete};
+const struct decoder_arch decoder_arch_x86_64 = {CS_ARCH_X86, CS_MODE_64,   1, NULL, describe,
+                                                 complete,    use_on_x86_64};

@@ -1,6 +1,7 @@
 /* The AAPCS64 convention. */
 #include "tools/values/arch/arch.h"
 
+enum { X8 = 8 };
 enum { INTEGERS = 8, SCRATCH_REGISTERS = 16, DWARF_V0 = 64, WORDS_MAX = 2, FLOATS_MAX = 4 };
 
 /* How many floats of one size it consists of; 0 if it is no such thing. */
@@ -42,7 +43,7 @@ static struct place pass(struct passing *passing, const struct shape *shape)
 /* The address of a result in memory comes in x8, which the function need not keep. */
 static struct place give_back(struct passing *passing, const struct shape *shape)
 {
-    (void)passing;
+    passing->result_address = is_passed_by_address(shape) ? X8 : 0;
     return is_passed_by_address(shape) ? (struct place){0} : pass(&(struct passing){0}, shape);
 }
 
