@@ -191,6 +191,18 @@ def test_classes_and_strings(build, target):
 
 
 @pytest.mark.full
+def test_a_string_whose_inner_struct_is_only_declared():
+    Path("inner.cc").write_text(
+        "#include <string>\n"
+        'extern "C" bool is_empty(const std::string &text) { return text.empty(); }\n'
+        'int main() { char text[] = "abc"; return is_empty(std::string(text, text + 3)); }\n'
+    )
+    target = Target("clang-22")
+    target.record(target.build(Path("inner.cc").resolve(), "-g", "-O0"), flags=["--args=is_empty"])
+    assert all_values(Trace(LOG), "is_empty") == [{"text": "abc", "retval": False}]
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("level", ["0", "3"])
 def test_rust(level):
     run("rustc", "-g", f"-Copt-level={level}", SOURCES / "texts.rs", "-o", "texts")

@@ -334,11 +334,13 @@ bool type_is_text(Dwarf_Die type, struct text_shape *shape)
         {"&mut str", "data_ptr", "length"},
         {"String", "vec", "len"},
     };
-    if (is_declared_string(type)) {
+    const char *name = die_name(type);
+    /* Where clang does define libstdc++'s string, it may still leave out the pointer's struct. */
+    if (is_declared_string(type) || (starts_with(name, STRING_NAME) &&
+                                     find_inner(type, "_M_string_length", 0, &shape->length))) {
         *shape = (struct text_shape){0, sizeof(uint64_t)};
         return true;
     }
-    const char *name = die_name(type);
     for (size_t i = 0; type_is_struct(type) && i < sizeof kinds / sizeof *kinds; i++)
         if ((strchr(kinds[i].name, ',') ? starts_with(name, kinds[i].name)
                                         : !strcmp(name, kinds[i].name)) &&
