@@ -21,7 +21,7 @@ __attribute__((noinline)) static void record_scope_slowly(enum event_kind kind, 
 {
     struct payload detail = detail_of(text);
     record_slowly(
-        &(struct event){kind, id, frame, block ? &block : NULL, text ? &detail : NULL, 0});
+        &(struct event){kind, id, frame, block ? &block : NULL, text ? &detail : NULL, 0, 0});
 }
 
 INLINE void begin(const char *name, const char *text, uintptr_t frame, uint32_t block)

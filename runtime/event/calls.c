@@ -35,7 +35,8 @@ __attribute__((noinline, cold)) static void enter_slowly(uint32_t id, uintptr_t 
     if (!is_worth_recording() || !(PEEK(process.ids[id]) & ID_RECORDED) ||
         settle_quickly(id, frame))
         return;
-    struct event event = {EVENT_ENTRY, id, frame, has_argument ? &argument : NULL, NULL, 0};
+    struct event event = {
+        .kind = EVENT_ENTRY, .id = id, .frame = frame, .argument = has_argument ? &argument : NULL};
     arch_call_for_kernel(record_slowly, &event);
 }
 
@@ -70,12 +71,27 @@ INLINE bool choose_time(struct step *step, uint32_t id, const struct frame *call
     return true;
 }
 
+/* A call that the slow path begins or ends would hold part of that path's time. An untimed function
+ * has so few timed calls that these would set its percentiles. So for it, the slow path only opens
+ * the next chunk and leaves the entry to a step; and an exit brings its time along. */
+__attribute__((noinline)) static void ask_for_room(void)
+{
+    struct step step;
+    bool is_full = step_enter(&step) && !step_has_room(&step, JUMP_ROOM) &&
+                   step.segment != track_stub(step.track) && !PEEK(step.track->search.tries);
+    step_leave(&step);
+    if (is_full && is_worth_recording())
+        arch_call_for_kernel(record_slowly, &(struct event){.kind = EVENT_ROOM});
+}
+
 /* Once more, for an entry that is unusual: also one far from the top frame, as below a large one.
  */
 void enter_otherwise(uint32_t id, uintptr_t frame, bool has_argument, uint64_t argument)
 {
     struct step step;
     bool done = false;
+    if (is_untimed(id))
+        ask_for_room();
     if (step_enter(&step)) {
         uint64_t key = track_key(step.track, frame);
         uint32_t marks;
@@ -153,8 +169,12 @@ INLINE void leave(uint32_t id, uintptr_t frame, enum fdr_function_kind kind, uin
     step_leave(&step);
     if (LIKELY(done) || !is_worth_recording() || has_no_open_call())
         return;
-    struct event event = {
-        kind == FDR_EXIT ? EVENT_EXIT : EVENT_TAIL, id, frame, &argument, NULL, target};
+    struct event event = {.kind = kind == FDR_EXIT ? EVENT_EXIT : EVENT_TAIL,
+                          .id = id,
+                          .frame = frame,
+                          .argument = &argument,
+                          .target = target,
+                          .ticks = is_untimed(id) ? ticks_now() : 0};
     arch_call_for_kernel(record_slowly, &event);
 }
 
@@ -166,6 +186,8 @@ void exit_otherwise(uint32_t id, uintptr_t frame, const uintptr_t *saved)
 
 void jump_otherwise(uint32_t id, uintptr_t frame, uint32_t target, uint64_t argument)
 {
+    if (is_untimed(target % ID_LIMIT))
+        ask_for_room();
     leave(id, frame, FDR_TAIL_EXIT, target, argument);
 }
 
@@ -175,7 +197,7 @@ void record_end_of_link(uint32_t id, uintptr_t frame, enum fdr_function_kind kin
     bool done = step_enter(&step) && step_take_time(&step, false) && end_link(&step, kind);
     step_leave(&step);
     struct event event = {
-        kind == FDR_EXIT ? EVENT_LINK_EXIT : EVENT_LINK_TAIL, id, frame, NULL, NULL, 0};
+        .kind = kind == FDR_EXIT ? EVENT_LINK_EXIT : EVENT_LINK_TAIL, .id = id, .frame = frame};
     if (!done)
         arch_call_for_kernel(record_slowly, &event);
 }

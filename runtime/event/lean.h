@@ -16,7 +16,7 @@
 /* Lets it write up to the next sample. Context: a step, with nothing uncommitted. */
 INLINE void lean_allow(struct track *track, struct pool_segment *segment)
 {
-    uint32_t room = segment->limit - MIN(segment->limit, sizeof(struct fdr_function));
+    uint32_t room = segment->limit - MIN(segment->limit, sizeof(struct fdr_function) - 1);
     if (self.level != 1)
         return;
     self.progress = PEEK(segment->progress);

@@ -224,6 +224,16 @@ static void write_payload(struct track *track, const struct payload *payload)
     step_publish(&step);
 }
 
+/* The note keeps a wait for the chunk from sending the next event here too. */
+static void make_room(struct track *track)
+{
+    struct step step;
+    if (!segment_reserve(track, FDR_METADATA_SIZE + JUMP_ROOM, &step))
+        return;
+    step_write_note(&step, FDR_NOTE_NONE, 0);
+    step_publish(&step);
+}
+
 static void perform(struct track *track, const struct event *event)
 {
     uint64_t key = track_key(track, event->frame);
@@ -251,6 +261,9 @@ static void perform(struct track *track, const struct event *event)
         break;
     case EVENT_PAYLOAD:
         write_payload(track, event->payload);
+        break;
+    case EVENT_ROOM:
+        make_room(track);
         break;
     case EVENT_NOTHING:
         break;
@@ -292,7 +305,8 @@ bool record_on_track(struct track *track, const struct event *event)
         /* A note would stand in the way of hand_scope_to_caller(). */
         if (!(function && ends_a_call && track_top(track)->scope))
             gap_write(track, &gap, now);
-        track->exit_ticks = ends_a_call ? now : 0;
+        bool is_fresh = now - event->ticks < sink->limits.brief;
+        track->exit_ticks = ends_a_call ? (is_fresh ? event->ticks : now) : 0;
         perform(track, event);
         track->exit_ticks = 0;
         gap_end_slow_path(track, now);

@@ -15,6 +15,7 @@ enum event_kind {
     EVENT_SCOPE_END,
     EVENT_PAYLOAD,
     EVENT_NOTHING,
+    EVENT_ROOM,    /* It only makes room for an entry or a jump. */
     EVENT_UNWOUND, /* The stack has been cut back to `frame`. */
     EVENT_JUMP,    /* It is about to be, unless `frame` is on another stack. */
 };
@@ -26,6 +27,7 @@ struct event {
     const uint64_t *argument; /* For the scope of a block, its number. */
     const struct payload *payload;
     uint32_t target; /* Of a tail call, as from targets_find(). The argument is the target's. */
+    uint64_t ticks;  /* When an exit came; or 0. */
 };
 
 /* A scope's entry leaves room for one exit; see hand_scope_to_caller(). */

@@ -92,6 +92,18 @@ def test_a_hot_function_is_not_timed_for_its_callers_sleep(program):
     assert any(untimed_share() > 0.5 for _ in range(8))
 
 
+@pytest.mark.parametrize("function", ["leaf", "other_leaf"], ids=["jumped to", "called"])
+def test_a_new_chunk_adds_no_timed_call(program, function):
+    """Those would hold Luge's own work, and outnumber the samples in a ring of small chunks."""
+
+    def timed_share():
+        program.run("rounds", 2000, how="env", options="fast=1 ring=4M")
+        row = rows()[function]
+        return 1 - row["estimated_calls"] / row["calls"]
+
+    assert any(timed_share() < 0.004 for _ in range(8))
+
+
 def test_a_watched_function_is_always_timed(program):
     program.run("rounds", 1000, how="record", options="fast=1 trigger=leaf>1h")
     found = rows()
