@@ -4,6 +4,8 @@
 
 #include "tools/values/place.h"
 
+#include <sys/param.h>
+
 enum { SHAPE_LEAVES_MAX = 16, WORD_SIZE = 8 };
 
 /* What a convention needs to know of a type. */
@@ -15,6 +17,7 @@ struct shape {
     } leaves[SHAPE_LEAVES_MAX]; /* Its scalars. One that has more is too large for registers. */
     size_t leaf_count;
     bool is_passed_by_address;
+    uint64_t own_alignment; /* What the source asks for the whole, and not for a member. */
 };
 
 /* What the parameters so far have taken. */
@@ -37,7 +40,7 @@ extern const struct convention convention_x86_64, convention_aarch64;
 
 static inline struct shape shape_of_scalar(bool is_float)
 {
-    return (struct shape){WORD_SIZE, WORD_SIZE, {{0, WORD_SIZE, is_float}}, 1, false};
+    return (struct shape){WORD_SIZE, WORD_SIZE, {{0, WORD_SIZE, is_float}}, 1, false, 0};
 }
 
 static inline uint64_t shape_words(const struct shape *shape)
@@ -45,9 +48,10 @@ static inline uint64_t shape_words(const struct shape *shape)
     return (shape->size + WORD_SIZE - 1) / WORD_SIZE;
 }
 
-static inline struct place pass_on_stack(struct passing *passing, const struct shape *shape)
+static inline struct place pass_on_stack(struct passing *passing, const struct shape *shape,
+                                         uint64_t alignment)
 {
-    uint64_t alignment = shape->alignment > WORD_SIZE ? shape->alignment : WORD_SIZE;
+    alignment = MAX(alignment, WORD_SIZE);
     uint64_t start = (passing->stack + alignment - 1) / alignment * alignment;
     passing->stack = start + shape_words(shape) * WORD_SIZE;
     return place_at(fetch_from(FETCH_FRAME, 0, start));

@@ -24,6 +24,7 @@ static bool add_members(struct shape *shape, Dwarf_Die type, uint64_t offset, un
     struct member *members = type_members(type, &count);
     bool is_known = true;
     for (const struct member *member = members; is_known && member < members + count; member++) {
+        shape->alignment = MAX(shape->alignment, member->alignment);
         if (member->bit_size)
             add_leaf(shape, offset + member->offset, 1, false);
         else
@@ -37,7 +38,8 @@ static bool add_elements(struct shape *shape, Dwarf_Die array, uint64_t offset, 
 {
     Dwarf_Die element = type_completed(type_of(array));
     uint64_t size = type_size(element), count = size ? type_size(array) / size : 0;
-    bool is_known = !die_flag(array, DW_AT_GNU_vector);
+    /* Compilers differ over an empty array. */
+    bool is_known = count && !die_flag(array, DW_AT_GNU_vector);
     for (uint64_t i = 0; is_known && i < count && (!i || shape->leaf_count < SHAPE_LEAVES_MAX) &&
                          i < SHAPE_LEAVES_MAX;
          i++)
@@ -50,7 +52,8 @@ static bool add_leaves(struct shape *shape, Dwarf_Die type, uint64_t offset, uns
 {
     uint64_t size = type_size(type = type_completed(type));
     uint64_t encoding = die_number(type, DW_AT_encoding, 0);
-    shape->alignment = MAX(shape->alignment, die_number(type, DW_AT_alignment, 0));
+    uint64_t *alignment = depth ? &shape->alignment : &shape->own_alignment;
+    *alignment = MAX(*alignment, die_number(type, DW_AT_alignment, 0));
     if (depth == TYPE_DEPTH_MAX)
         return false;
     if (die_tag(type) == DW_TAG_array_type)
@@ -70,7 +73,14 @@ static bool find_shape(Dwarf_Die type, struct shape *shape)
 {
     *shape = (struct shape){.size = type_size(type_completed(type)),
                             .is_passed_by_address = type_is_passed_by_address(type)};
-    return shape->is_passed_by_address || add_leaves(shape, type, 0, 0);
+    if (shape->is_passed_by_address)
+        return true;
+    bool is_known = add_leaves(shape, type, 0, 0);
+    /* A union of a long double and something else has rules of its own, too. */
+    for (size_t i = 0;
+         shape->size == LARGEST_SCALAR && shape->leaf_count > 1 && i < shape->leaf_count; i++)
+        is_known &= !shape->leaves[i].is_float || shape->leaves[i].size < LARGEST_SCALAR;
+    return is_known;
 }
 
 /* Rust has no fixed convention. These kinds of type have kept theirs. */
@@ -112,7 +122,9 @@ static bool pass(const struct signature *signature, struct passing *passing, Dwa
     if (!find_shape(type, &shape))
         return false;
     *place = convention->pass(passing, &shape);
-    return true;
+    /* Compilers differ over an __int128 that finds no registers. */
+    return type_is_struct(type) || shape.size < LARGEST_SCALAR || shape.leaves->is_float ||
+           !place->pieces->is_in_memory;
 }
 
 static bool give_back(struct signature *signature, struct passing *passing, bool is_rust)

@@ -216,8 +216,12 @@ static bool find_offset(Dwarf_Die member, uint64_t *offset)
 
 static struct member read_member(Dwarf_Die die, uint64_t offset)
 {
-    struct member member = {die_name(die), type_of(die), offset, 0,
-                            (unsigned)die_number(die, DW_AT_bit_size, 0)};
+    struct member member = {die_name(die),
+                            type_of(die),
+                            offset,
+                            0,
+                            (unsigned)die_number(die, DW_AT_bit_size, 0),
+                            die_number(die, DW_AT_alignment, 0)};
     uint64_t bit = die_number(die, DW_AT_data_bit_offset, 0);
     /* Before DWARF 5, bits count from the top of the word that holds them. */
     if (dwarf_hasattr(&die, DW_AT_bit_offset))

@@ -46,6 +46,7 @@ struct member {
     Dwarf_Die type;
     uint64_t offset;
     unsigned bit_offset, bit_size; /* Within the byte at `offset`. A size of 0 is no bit field. */
+    uint64_t alignment;            /* If the source asks for one. */
 };
 
 /* Lists those of base classes and of unnamed members too. Free the result. */

@@ -30,7 +30,8 @@ static struct place pass(struct passing *passing, const struct shape *shape)
         *next += *next % 2;
     if (*next + count > INTEGERS) {
         *next = INTEGERS;
-        return pass_on_stack(passing, shape);
+        return pass_on_stack(passing, shape,
+                             MIN(shape->alignment, WORDS_MAX * (uint64_t)WORD_SIZE));
     }
     struct place place = {0};
     for (uint64_t i = 0; i < count; i++)

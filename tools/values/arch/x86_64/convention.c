@@ -54,7 +54,7 @@ static struct place pass(struct passing *passing, const struct shape *shape)
     return !classes.is_in_memory && !classes.is_long_double &&
                    put_in_registers(passing, classes, integers, sizeof integers, &place)
                ? place
-               : pass_on_stack(passing, shape);
+               : pass_on_stack(passing, shape, MAX(shape->alignment, shape->own_alignment));
 }
 
 static struct place give_back(struct passing *passing, const struct shape *shape)
