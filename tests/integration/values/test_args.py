@@ -207,12 +207,13 @@ def test_a_string_whose_inner_struct_is_only_declared():
 def test_rust(level):
     run("rustc", "-g", f"-Copt-level={level}", SOURCES / "texts.rs", "-o", "texts")
     flags = ["--patch=texts:texts::*", "--args=*::greet", "--args=*::serve@request.path,retval"]
-    NATIVE.record("./texts", flags=flags)
+    NATIVE.record("./texts", flags=[*flags, "--args=*::repeat@times"])
     trace = Trace(LOG)
     assert all_values(trace, "texts::greet") == [
         {"name": "hello", "times": -3, "method": "Put", "weight": 0.25, "retval": 5}
     ]
     assert all_values(trace, "texts::serve") == [{"request.path": "/index", "retval": "index"}]
+    assert all_values(trace, "texts::repeat") in ([{"times": 4}], [{"times": UNKNOWN}])
 
 
 @pytest.mark.parametrize(

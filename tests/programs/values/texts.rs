@@ -24,7 +24,13 @@ fn serve(request: &Request) -> &str {
     black_box(&request.path[1..])
 }
 
+#[inline(never)]
+fn repeat(times: u64) -> [f32; 4] {
+    black_box([times as f32; 4])
+}
+
 fn main() {
+    black_box(repeat(black_box(4)));
     black_box(Method::Get);
     let name = black_box(&"hello, world"[..5]);
     black_box(greet(name, black_box(-3), black_box(Method::Put), black_box(0.25)));

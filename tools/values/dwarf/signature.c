@@ -134,8 +134,9 @@ static bool give_back(struct signature *signature, struct passing *passing, bool
     struct shape shape = {.is_passed_by_address = true};
     if (!type.addr || kind == RUST_NOTHING)
         return true;
+    /* Whether two words come back in registers depends on their kind, and on rustc's version. */
     if (kind == RUST_OTHER)
-        return type_size(type) <= 2UL * WORD_SIZE;
+        return type_size(type) <= WORD_SIZE;
     if (kind != RUST_LARGE && !find_shape(type, &shape))
         return false;
     signature->result.place = signature->convention->give_back(passing, &shape);
