@@ -96,6 +96,21 @@ bool demangle(const char *raw_name, bool whole, struct text *out)
     return true;
 }
 
+size_t demangle_count_parameters(const char *raw_name)
+{
+    struct text name = {0};
+    const char *end = demangle(raw_name, true, &name) ? strrchr(text_string(&name), ')') : NULL;
+    size_t count = end && end > name.start && !strchr("(.", end[-1]);
+    int depth = 1;
+    for (const char *at = end; at && at > name.start && depth;) {
+        at--;
+        depth += (strchr(")>]}", *at) != NULL) - (strchr("(<[{", *at) != NULL);
+        count += depth == 1 && *at == ',';
+    }
+    text_free(&name);
+    return count;
+}
+
 struct bytes whole_name(const char *raw_name, bool demangled, struct text *scratch)
 {
     scratch->size = 0;

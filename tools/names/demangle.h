@@ -9,6 +9,9 @@
  * to 8 MiB of stack. The names of folded functions are demangled one by one. */
 bool demangle(const char *raw_name, bool whole, struct text *out);
 
+/* How many parameters a C++ name lists, without a final `...`; 0 for any other name. */
+size_t demangle_count_parameters(const char *raw_name);
+
 /* The name as llvm-xray shows it, in `scratch` or in place. */
 struct bytes whole_name(const char *raw_name, bool demangled, struct text *scratch);
 

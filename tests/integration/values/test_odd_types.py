@@ -51,3 +51,16 @@ def test_plain_values_beside_odd_ones(target, level):
     ]
     assert {name for name, shown, value in pairs if shown not in (value, UNKNOWN)} == set()
     assert sum(shown == value for _, shown, value in pairs) > 0.8 * len(pairs)
+
+
+def test_an_unused_parameter_of_class_type_shifts_no_other(target):
+    Path("unused.cc").write_text(
+        "template <class, class> struct Guard { ~Guard() {} int held; };\n"
+        "long skips(char a, Guard<int, int> guard, long b) { return a + b; }\n"
+        "long whole(long a, Guard<int, int> *, void (*)(int, int), ...) { return a; }\n"
+        "int main() { return skips(1, {}, 2) + whole(3, 0, 0) != 6; }\n"
+    )
+    target.record(target.build(Path("unused.cc").resolve(), "-g", "-O0"), flags=["--args=*"])
+    found = {call.name.partition("(")[0]: values_of(call) for call in Trace(LOG).calls}
+    assert found["skips"]["b"] in (2, UNKNOWN)
+    assert (found["skips"]["retval"], found["whole"]["a"]) == (3, 3)

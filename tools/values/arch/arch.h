@@ -24,8 +24,8 @@ struct shape {
 struct passing {
     unsigned integers, vectors;
     uint64_t stack;
-    uint8_t
-        result_address; /* The register with that of a result in memory, if it is no parameter. */
+    /* The register with the address of a result in memory, unless that is a parameter. */
+    uint8_t result_address;
 };
 
 struct convention {

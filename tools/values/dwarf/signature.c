@@ -1,6 +1,7 @@
 #include "tools/values/dwarf/signature.h"
 
 #include "tools/base/array.h"
+#include "tools/names/demangle.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -200,7 +201,9 @@ struct traits {
     bool is_from_gcc; /* Which gives a function a new name whenever it changes how it is called. */
     bool has_prologue_only; /* Its locations hold only once the prologue has run. */
     bool keeps_parameters, keeps_result;
-    bool is_optimised;  /* Of rustc's code, this is not known. */
+    bool is_optimised;     /* Of rustc's code, this is not known. */
+    bool omits_parameters; /* At -O0, clang before 15 may not list one of class type that is unused.
+                            */
     bool hides_changes; /* Optimised by a clang before 15, which does not mark what it changes. */
 };
 
@@ -217,14 +220,23 @@ static struct traits find_traits(Dwarf_Die function, const char *symbol)
     const char *clang = strstr(producer, CLANG_VERSION);
     traits.is_optimised =
         die_flag(function, DW_AT_call_all_calls) || die_flag(function, DW_AT_GNU_all_call_sites);
-    traits.hides_changes =
-        traits.is_optimised && clang && strtol(clang + strlen(CLANG_VERSION), NULL, 10) < 15;
+    bool is_before_15 = clang && strtol(clang + strlen(CLANG_VERSION), NULL, 10) < 15;
+    traits.omits_parameters = is_before_15 && !traits.is_optimised;
+    traits.hides_changes = is_before_15 && traits.is_optimised;
     traits.keeps_result =
         die_number(function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal &&
         !strstr(symbol, ".isra") && !strstr(symbol, ".part");
     traits.keeps_parameters =
         traits.keeps_result && !strstr(symbol, ".constprop") && !strstr(symbol, ".specialized");
     return traits;
+}
+
+static bool lists_all(const Dwarf_Die *parameters, size_t count, const char *symbol)
+{
+    size_t written = 0;
+    for (size_t i = 0; i < count; i++)
+        written += !die_flag(parameters[i], DW_AT_artificial);
+    return written >= demangle_count_parameters(symbol);
 }
 
 static bool disagree(const struct place *a, const struct place *b)
@@ -255,7 +267,8 @@ void signature_read(struct signature *signature, Dwarf_Die function, struct entr
     signature->has_dwarf = true;
     signature->parameters = array_new(signature->parameter_count = count, sizeof(struct parameter));
     signature->result = (struct parameter){.name = "retval", .type = type_of(function)};
-    bool can_follow = give_back(signature, &passing, traits.is_rust);
+    bool can_follow = give_back(signature, &passing, traits.is_rust) &&
+                      (!traits.omits_parameters || lists_all(dies, count, signature->symbol));
     bool is_usual = traits.keeps_parameters;
     /* LLVM may drop a parameter of a function that no other file calls, and not always says so. */
     bool may_be_changed = !traits.is_from_gcc && changes_are_possible(changes, function);
