@@ -44,8 +44,25 @@ static struct arrivals *list_arrivals(const struct survey *survey, const struct 
 
 static bool is_piece(const struct survey *survey, const struct part *part)
 {
-    return !part->starts_frameless ||
-           (part->is_named_cold && !survey_has(survey, part->start, MARK_CALLED));
+    return !part->starts_frameless || ((part->is_named_cold || part->is_among_labels) &&
+                                       !survey_has(survey, part->start, MARK_CALLED));
+}
+
+/* A piece that no jump is known to reach belongs to the function before it, if that has a computed
+ * goto. */
+static void add_computed_arrivals(const struct survey *survey, struct arrivals *all)
+{
+    const struct frame_entry *end = survey->frames.entries + survey->frames.count;
+    for (uint32_t from = 0; from < survey->part_count; from++) {
+        const struct part *function = &survey->parts[from];
+        uint32_t to = function->has_indirect_jump && function->entry + 1 < end
+                          ? survey_part_at(survey, function->entry[1].start)
+                          : NO_PART;
+        if (to != NO_PART && all[to].from == NO_PART && is_piece(survey, &survey->parts[to]) &&
+            survey->parts[to].has_caller &&
+            !survey_has(survey, survey->parts[to].start, MARK_CALLED))
+            all[to].from = from;
+    }
 }
 
 static bool is_cold(const struct survey *survey, uint32_t index, const struct arrivals *all)
@@ -107,6 +124,7 @@ void find_owners(struct survey *survey, const struct findings *findings)
 {
     struct arrivals *arrivals = list_arrivals(survey, findings);
     struct part *parts = survey->parts;
+    add_computed_arrivals(survey, arrivals);
     for (uint32_t i = 0; i < survey->part_count; i++) {
         uint32_t from = arrivals[i].from;
         if (parts[i].owner == i && is_cold(survey, i, arrivals) && parts[from].owner == from &&

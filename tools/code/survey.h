@@ -27,8 +27,9 @@ struct part {
     bool starts_frameless;
     bool has_caller; /* Unlike the first function of a process or a thread. */
     bool is_named_cold;
-    uint32_t owner; /* Itself for a function; NO_PART for the linker's PLT. */
-    uint32_t next;  /* From a function through its cold parts, by address, to NO_PART. */
+    bool is_among_labels; /* An array of the labels of the frame entry before it leads here too. */
+    uint32_t owner;       /* Itself for a function; NO_PART for the linker's PLT. */
+    uint32_t next;        /* From a function through its cold parts, by address, to NO_PART. */
     /* For a function, the rest covers its cold parts too. */
     uint32_t tables;     /* How many tables of relative jumps it refers to. */
     const char *refusal; /* Why its control flow is not known, or NULL. */

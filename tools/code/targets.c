@@ -126,6 +126,17 @@ static void mark_reference(struct survey *survey, const struct link *link)
         part->has_label_taken = true;
 }
 
+/* Of two pointers side by side. A computed goto may be the only way into a cold part. */
+static void note_neighbours(struct survey *survey, uint64_t label, uint64_t other)
+{
+    uint32_t from = survey_part_at(survey, label), to = survey_part_at(survey, other);
+    if (from == NO_PART || to == NO_PART || to == from + 1)
+        return;
+    const struct part *function = &survey->parts[from];
+    survey->parts[to].is_among_labels |= label != function->start && function->has_indirect_jump &&
+                                         function->entry + 1 == survey->parts[to].entry;
+}
+
 /* A file that can be loaded anywhere has its pointers in relocations, or, if those are packed, in
  * the data that they change. */
 static void mark_pointers(struct survey *survey, const struct section *section)
@@ -138,10 +149,17 @@ static void mark_pointers(struct survey *survey, const struct section *section)
     } else if (!(section->flags & SHF_WRITE) && !(is_data && survey->image->has_fixed_address)) {
         return;
     }
-    uint64_t to;
+    uint64_t to = 0;
     for (size_t at = first; at + sizeof to <= section->end - section->start; at += stride) {
+        uint64_t before = to;
         memcpy(&to, section->bytes + at, sizeof to);
-        if (!survey_has(survey, to, MARK_START) || survey_has(survey, to, MARK_CASE))
+        if (!survey_has(survey, to, MARK_START))
+            continue;
+        if (!survey_has(survey, before, MARK_CALLED) && !survey_has(survey, to, MARK_CALLED)) {
+            note_neighbours(survey, before, to);
+            note_neighbours(survey, to, before);
+        }
+        if (survey_has(survey, to, MARK_CASE))
             continue;
         survey_add(survey, to, MARK_LABEL | MARK_ANCHOR);
         uint32_t part = survey_has(survey, to, MARK_CALLED) ? NO_PART : survey_part_at(survey, to);

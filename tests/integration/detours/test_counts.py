@@ -9,7 +9,7 @@ import pytest
 import random_code
 from detouring import left_out, plain
 from scenarios import LOG, Program
-from support import PROGRAMS, TARGETS, luge, run
+from support import PROGRAMS, TARGETS, Target, luge, run
 from traces import Trace
 
 FIRST_SEED = int(os.environ.get("LUGE_TEST_SEED", 0))
@@ -74,6 +74,17 @@ def assert_counts_its_own_calls(target, seed, flags):
     assert len(traced) >= 0.85 * random_code.FUNCTIONS, luge("sleds", program.path).stdout
     assert {name: counts.get(name) for name in traced} == {name: expected[name] for name in traced}
     assert not trace.losses and not [call for call in trace.calls if call.args.get("abandoned")]
+
+
+@pytest.mark.parametrize("flags", ["-pie", "-no-pie -fno-pie"])
+@pytest.mark.parametrize("strips", [False, True])
+def test_a_cold_part_that_only_a_computed_goto_reaches(flags, strips):
+    source = PROGRAMS / "detours/cold_labels.c"
+    program = plain(Target("gcc"), source, *flags.split(), *["-s"] * strips)
+    trace = program.trace(options="patch=plain")
+    assert trace.told == program.run().told
+    assert sorted(trace.counts.values())[-5:] == [1, 21, 30, 30, 60]
+    assert not [call for call in trace.calls if call.args.get("abandoned")]
 
 
 @pytest.mark.parametrize("turn", range(2))
