@@ -29,6 +29,7 @@ struct findings {
     struct link *references;
     struct span *paddings; /* After an instruction that does not go on. */
     size_t jump_count, reference_count, padding_count;
+    bool are_references_sorted;
 };
 
 /* Decodes all code once. */

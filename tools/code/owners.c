@@ -33,7 +33,9 @@ static struct arrivals *list_arrivals(const struct survey *survey, const struct 
         if (survey->parts[jump->from].entry + 1 == survey->parts[to].entry) {
             arrivals->from = jump->from;
             arrivals->from_previous = true;
-            arrivals->by_branch |= jump->kind == LINK_BRANCH;
+            /* A case that cannot happen may have its label at the function's very end. */
+            arrivals->by_branch |=
+                jump->kind == LINK_BRANCH && jump->to != survey->parts[jump->from].end;
         } else if (!arrivals->from_previous) {
             arrivals->from = jump->from;
         }

@@ -1,4 +1,5 @@
 /* Finds the places in code that are reached without a direct jump. */
+#include "fdr/base/search.h"
 #include "tools/base/array.h"
 #include "tools/code/findings.h"
 
@@ -126,20 +127,50 @@ static void mark_reference(struct survey *survey, const struct link *link)
         part->has_label_taken = true;
 }
 
-/* Of two pointers side by side. A computed goto may be the only way into a cold part. */
-static void note_neighbours(struct survey *survey, uint64_t label, uint64_t other)
+/* The part at `other`, if it may be the cold part of the function with this label. */
+static struct part *part_beside(struct survey *survey, uint64_t label, uint64_t other)
 {
     uint32_t from = survey_part_at(survey, label), to = survey_part_at(survey, other);
     if (from == NO_PART || to == NO_PART || to == from + 1)
-        return;
+        return NULL;
     const struct part *function = &survey->parts[from];
-    survey->parts[to].is_among_labels |= label != function->start && function->has_indirect_jump &&
-                                         function->entry + 1 == survey->parts[to].entry;
+    return label != function->start && function->has_indirect_jump &&
+                   function->entry + 1 == survey->parts[to].entry
+               ? &survey->parts[to]
+               : NULL;
+}
+
+static bool is_referred_to(struct findings *findings, uint64_t address)
+{
+    struct link *links = findings->references;
+    if (!links)
+        return false;
+    if (!findings->are_references_sorted)
+        qsort(links, findings->reference_count, sizeof *links, compare_links);
+    findings->are_references_sorted = true;
+    size_t at = COUNT_BEFORE(i, findings->reference_count, links[i].to < address);
+    return at < findings->reference_count && links[at].to == address;
+}
+
+/* A computed goto may be the only way into a cold part. Then one array holds labels of both parts.
+ * Another array starts where code refers to it, and only on x86-64 is that known. */
+static void note_neighbours(struct survey *survey, struct findings *findings,
+                            struct label_slot first, struct label_slot second)
+{
+    if (survey->image->machine != EM_X86_64 || second.address - first.address != sizeof(uint64_t) ||
+        survey_has(survey, first.label, MARK_CALLED) ||
+        survey_has(survey, second.label, MARK_CALLED))
+        return;
+    struct part *part = part_beside(survey, first.label, second.label);
+    part = part ? part : part_beside(survey, second.label, first.label);
+    if (part && !is_referred_to(findings, second.address))
+        part->is_among_labels = true;
 }
 
 /* A file that can be loaded anywhere has its pointers in relocations, or, if those are packed, in
  * the data that they change. */
-static void mark_pointers(struct survey *survey, const struct section *section)
+static void mark_pointers(struct survey *survey, struct findings *findings,
+                          const struct section *section)
 {
     bool is_data = section->type == SHT_PROGBITS && !(section->flags & SHF_EXECINSTR);
     size_t first = -section->start % sizeof(uint64_t), stride = sizeof(uint64_t);
@@ -149,26 +180,23 @@ static void mark_pointers(struct survey *survey, const struct section *section)
     } else if (!(section->flags & SHF_WRITE) && !(is_data && survey->image->has_fixed_address)) {
         return;
     }
-    uint64_t to = 0;
+    struct label_slot before = {0};
+    uint64_t to;
     for (size_t at = first; at + sizeof to <= section->end - section->start; at += stride) {
-        uint64_t before = to;
         memcpy(&to, section->bytes + at, sizeof to);
         if (!survey_has(survey, to, MARK_START))
-            continue;
-        if (!survey_has(survey, before, MARK_CALLED) && !survey_has(survey, to, MARK_CALLED)) {
-            note_neighbours(survey, before, to);
-            note_neighbours(survey, to, before);
-        }
-        if (survey_has(survey, to, MARK_CASE))
-            continue;
-        survey_add(survey, to, MARK_LABEL | MARK_ANCHOR);
-        uint32_t part = survey_has(survey, to, MARK_CALLED) ? NO_PART : survey_part_at(survey, to);
-        if (part == NO_PART || to == survey->parts[part].start)
             continue;
         struct label_slot slot = {section->start + at, to};
         if (section->type == SHT_RELA)
             memcpy(&slot.address, section->bytes + at - first, sizeof slot.address);
-        ARRAY_ADD(survey->label_slots, survey->label_slot_count) = slot;
+        note_neighbours(survey, findings, before, slot);
+        before = slot;
+        if (survey_has(survey, to, MARK_CASE))
+            continue;
+        survey_add(survey, to, MARK_LABEL | MARK_ANCHOR);
+        uint32_t part = survey_has(survey, to, MARK_CALLED) ? NO_PART : survey_part_at(survey, to);
+        if (part != NO_PART && to != survey->parts[part].start)
+            ARRAY_ADD(survey->label_slots, survey->label_slot_count) = slot;
     }
 }
 
@@ -213,7 +241,7 @@ void mark_targets(struct survey *survey, struct findings *findings)
     for (size_t i = 0; i < findings->reference_count; i++)
         mark_reference(survey, &findings->references[i]);
     for (size_t i = 0; i < image->section_count; i++)
-        mark_pointers(survey, &image->sections[i]);
+        mark_pointers(survey, findings, &image->sections[i]);
     fix_restartable_sequences(survey);
     for (uint32_t i = 0; i < survey->part_count; i++)
         if (!frames_for_each_landing(survey->parts[i].entry, image, mark_landing,

@@ -87,6 +87,17 @@ def test_a_cold_part_that_only_a_computed_goto_reaches(flags, strips):
     assert not [call for call in trace.calls if call.args.get("abandoned")]
 
 
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("compiler", "seed"),
+    [("clang-19", 167), ("clang-14", 165)],
+    ids=["a jump table", "an array beside one of labels"],
+)
+def test_a_stripped_function_is_no_cold_part_because_of(compiler, seed):
+    target = Target(compiler)
+    assert_counts_its_own_calls(target, seed, flags_for(target, FLAG_SETS[seed % len(FLAG_SETS)]))
+
+
 @pytest.mark.parametrize("turn", range(2))
 def test_random_programs(target, turn):
     seed = FIRST_SEED + 2 * TARGETS.index(target) + turn

@@ -1,7 +1,11 @@
 /* GCC puts each label `rare` in a cold part, which only a computed goto leads to. */
 #include <stdio.h>
 
+#ifdef __clang__
+#define KEPT __attribute__((noinline))
+#else
 #define KEPT __attribute__((noipa))
+#endif
 
 KEPT unsigned twice(unsigned x)
 {
