@@ -64,7 +64,7 @@ def test_a_small_ring_counts_exactly_what_it_drops(build, port, arguments, calls
 def test_a_crowd_fills_a_small_ring_with_calls(build, native):
     trace = build(native, "threads.cc").trace("crowd", 300, how="env", options="ring=16K")
     assert trace.counts["work"] >= 100
-    assert trace.counts["work"] + sum(trace.losses.values()) == 3000
+    assert whole_calls(trace) + sum(trace.losses.values()) == 3000
 
 
 @pytest.mark.parametrize("before", ["busy", "idle"])
